@@ -1,0 +1,1 @@
+"""Top-N lists that are accurate and new to each user."""

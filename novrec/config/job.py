@@ -1,0 +1,47 @@
+"""The whole config of a job."""
+
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from novrec.config.evaluation import EvaluationSettings, Rival, SweepSettings, TuneSettings
+from novrec.config.inputs import Input, Interactions, Items, Users
+from novrec.config.model import ListSettings, ModelSettings, NoveltySettings
+from novrec.config.publishing import GateSettings, OutputSettings
+from novrec.config.section import Section
+
+
+class Config(Section):
+    seed: int = Field(1, ge=0, lt=2**63)
+    interactions: Interactions
+    sources: dict[str, Input] = Field(default_factory=dict)
+    users: Users | None = None
+    items: Items | None = None
+    model: ModelSettings = Field(default_factory=ModelSettings)
+    novelty: NoveltySettings | None = None
+    lists: ListSettings = Field(default_factory=ListSettings)
+    evaluation: EvaluationSettings = Field(default_factory=EvaluationSettings)
+    compare: list[Rival] = Field(default_factory=list)
+    sweep: SweepSettings = Field(default_factory=SweepSettings)
+    tune: TuneSettings = Field(default_factory=TuneSettings)
+    gate: GateSettings = Field(default_factory=GateSettings)
+    output: OutputSettings
+    spark: dict[str, str] = Field(default_factory=dict)
+
+    @field_validator("spark", mode="before")
+    @classmethod
+    def _as_spark_spells_them(cls, table: Any) -> Any:
+        return _flattened(table) if isinstance(table, dict) else table
+
+
+def _flattened(table: dict[str, Any], prefix: str = "") -> dict[str, str]:
+    """TOML reads an unquoted `spark.driver.memory` as nested tables; Spark wants one dotted key and text."""
+    settings = {}
+    for key, value in table.items():
+        name = prefix + key
+        if isinstance(value, dict):
+            settings.update(_flattened(value, f"{name}."))
+        else:
+            text = str(value).lower() if isinstance(value, bool) else str(value)
+            settings[name if name.startswith("spark.") else f"spark.{name}"] = text
+    return settings

@@ -1,0 +1,7 @@
+"""Settings of the neighbours model."""
+
+from novrec.config.section import Section
+
+
+class NeighboursSettings(Section):
+    pass

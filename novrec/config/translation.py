@@ -1,0 +1,7 @@
+"""Settings of the translation model."""
+
+from novrec.config.section import Section
+
+
+class TranslationSettings(Section):
+    pass

@@ -1,0 +1,1 @@
+"""The catalogue, and users in immutable blocks of arrays across the executors."""

@@ -1,0 +1,1 @@
+"""From scores to lists: seen items, allow and deny, novelty, top N."""

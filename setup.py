@@ -1,0 +1,32 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+setup(
+    name="novrec",
+    version="0.1.0",
+    description="Top-N lists that are accurate and new to each user, as a Spark batch job",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    python_requires=">=3.11",
+    packages=find_packages(include=["novrec", "novrec.*"]),
+    package_data={"": ["py.typed", "*.html", "*.css", "*.jinja"]},
+    install_requires=[
+        "click>=8.1",
+        "jinja2>=3.1",
+        "numba>=0.60",
+        "numpy>=1.26",
+        "pandas>=2.2,<3",  # PySpark warns about 3
+        "pyarrow>=15",
+        "pydantic>=2.7",
+        "pyspark>=3.5",
+        "rich>=13",
+        "scipy>=1.12",
+        "threadpoolctl>=3",
+    ],
+    extras_require={
+        "tune": ["optuna>=4"],
+        "test": ["chispa", "hypothesis", "mypy", "optuna>=4", "pytest", "ruff"],
+    },
+    entry_points={"console_scripts": ["novrec = novrec.cli:main"]},
+)
