@@ -1,0 +1,1 @@
+"""How good lists are: metrics, comparisons between systems, and the report."""

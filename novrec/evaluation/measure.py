@@ -1,0 +1,119 @@
+"""Metrics of lists against held-out likes, summed on the executors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from pyspark import RDD
+from scipy import sparse
+
+from novrec.arrays import Floats, Ints
+from novrec.data.block import UserBlock
+from novrec.data.dataset import Dataset
+from novrec.data.genres import Genres
+from novrec.evaluation import metrics
+from novrec.ranking.scores import Lists
+
+# A sum can hold a count for each item. Beyond this many blocks, an extra stage adds them up on the executors.
+BLOCKS_SUMMED_ON_DRIVER = 64
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Measured:
+    """Means over `users`, and their standard errors. Both are empty without users.
+
+    `coverage`, `gini` and `with_genres` describe all the lists together, so they have no error.
+    A catalogue without genres has no `epd`, `eild` or `with_genres`.
+    """
+
+    means: dict[str, float]
+    errors: dict[str, float]
+    users: int
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Sums over users, from which their means follow."""
+
+    users: int
+    sums: dict[str, Floats]  # for each metric, of the values and of their squares
+    times_listed: sparse.csr_array  # one row, by item
+
+    def __add__(self, other: Tally) -> Tally:
+        sums = {name: mine + other.sums[name] for name, mine in self.sums.items()}
+        return Tally(self.users + other.users, sums, self.times_listed + other.times_listed)
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """What the metrics need to know of the training data."""
+
+    genres: Genres
+    item_likes: Ints
+    users: int
+
+    @classmethod
+    def of(cls, data: Dataset) -> Yardstick:
+        return cls(data.catalogue.genres, data.counts.item_likes, data.counts.users_with_likes)
+
+    def per_user(self, block: UserBlock, users: Ints, items: Ints) -> dict[str, Floats]:
+        relevant = block.held_out.take(users)
+        values = {
+            "precision": metrics.precision(items, relevant),
+            "recall": metrics.recall(items, relevant),
+            "ndcg": metrics.ndcg(items, relevant),
+        }
+        if self.genres.vectors.nnz:
+            values["epd"] = metrics.epd(items, block.likes.take(users), self.genres)
+            values["eild"] = metrics.eild(items, self.genres)
+        values["epc"] = metrics.epc(items, self.item_likes, self.users)
+        values["efd"] = metrics.efd(items, self.item_likes)
+        return values
+
+    def tally(self, values: Mapping[str, Floats], items: Ints) -> Tally:
+        sums = {name: np.array([each.sum(), np.square(each).sum()]) for name, each in values.items()}
+        times_listed = np.bincount(items[items >= 0], minlength=len(self.item_likes))
+        return Tally(len(items), sums, sparse.csr_array(times_listed[None]))
+
+    def tally_judged(self, block: UserBlock, lists: Lists) -> Tally:
+        judged = np.isin(lists.users, block.judged)
+        return self.tally(self.per_user(block, lists.users[judged], lists.items[judged]), lists.items[judged])
+
+    def measured(self, tally: Tally) -> Measured:
+        if not tally.users:
+            return Measured({}, {}, 0)
+        means, errors = {}, {}
+        for name, sums in tally.sums.items():
+            mean, mean_square = sums / tally.users
+            means[name] = float(mean)
+            errors[name] = float(np.sqrt(max(mean_square - mean**2, 0) / max(tally.users - 1, 1)))
+        times_listed = tally.times_listed.toarray()[0]
+        means["coverage"] = float(np.mean(times_listed > 0))
+        means["gini"] = metrics.gini(times_listed)
+        if self.genres.vectors.nnz:
+            means["with_genres"] = float(times_listed[self.genres.described].sum() / max(times_listed.sum(), 1))
+        return Measured(means, errors, tally.users)
+
+
+def measure(lists: RDD[tuple[UserBlock, Lists]], data: Dataset) -> Measured:
+    """The metrics of those users in the lists who have a history and a held-out like."""
+    return measure_many(lists.mapValues(lambda one: [one]), data)[0]
+
+
+def measure_many(lists: RDD[tuple[UserBlock, Sequence[Lists]]], data: Dataset) -> list[Measured]:
+    """`measure` for several systems in one Spark job."""
+    yardstick = Yardstick.of(data)
+    shared = data.context.broadcast(yardstick)
+    tallies = lists.map(lambda pair: [shared.value.tally_judged(pair[0], each) for each in pair[1]])
+    totals = summed(tallies, lambda mine, theirs: [a + b for a, b in zip(mine, theirs, strict=True)])
+    shared.unpersist()
+    return [yardstick.measured(total) for total in totals]
+
+
+def summed(sums: RDD[T], add: Callable[[T, T], T]) -> T:
+    return sums.reduce(add) if sums.getNumPartitions() <= BLOCKS_SUMMED_ON_DRIVER else sums.treeReduce(add)
