@@ -1,0 +1,67 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+from novrec.data.rows import Rows
+from novrec.models.sparse_scores import (
+    links,
+    load_table,
+    renumbered,
+    save_table,
+    sparse_scores,
+    strongest,
+    weighted_histories,
+)
+from novrec.storage import Folder
+
+seeds = st.integers(0, 10_000)
+
+
+def random_table(seed, rows, columns):
+    """Small whole numbers, so that there are ties and sums are exact."""
+    return np.random.default_rng(seed).choice([0, 0, 0, 1, 2, 3], (rows, columns)).astype(np.float32)
+
+
+@given(seeds)
+def test_a_tile_is_the_dense_product_plus_the_base(seed):
+    histories, table, base = random_table(seed, 4, 6), random_table(seed + 1, 6, 9), np.arange(9.0)
+    scores = sparse_scores(sparse.csr_array(histories), sparse.csr_array(table), base)
+    np.testing.assert_array_equal(scores.values, histories @ table + base)
+
+
+def test_links_give_the_sum_the_count_and_the_strongest_sources():
+    histories = sparse.csr_array([[1, 1, 2, 1, 0], [0, 0, 0, 0, 1]])
+    table = sparse.csr_array([[1, 0, 0], [5, 0, -1], [2, 0, 0], [3, 0, 0], [9, 7, 0]])
+    found = links(histories, table, np.array([[2, 0, 1], [1, -1, -1]]))
+    assert found.total.tolist() == [[-1, 13, 0], [7, 0, 0]]
+    assert found.count.tolist() == [[1, 4, 0], [1, 0, 0]]
+    assert found.strengths[0, 1].tolist() == [5, 4, 3]
+    none = [-1, -1, -1]
+    assert found.sources.tolist() == [[none, [1, 2, 3], none], [[4, -1, -1], none, none]]
+
+
+@given(seeds, st.integers(1, 8))
+def test_pruning_keeps_the_largest_entries_and_breaks_ties_by_column(seed, count):
+    table, weights = random_table(seed, 5, 12), np.arange(12) % 2 + 1
+    expected = table.copy()
+    for row in expected:
+        row[np.argsort(-row * weights, kind="stable")[count:]] = 0
+    np.testing.assert_array_equal(strongest(sparse.csr_array(table), count, weights).toarray(), expected)
+
+
+def test_each_step_back_weighs_less():
+    likes = Rows(np.array([0, 3, 4]), np.array([2, 0, 1, 2]))
+    assert weighted_histories(likes, 3, 0.5).toarray().tolist() == [[0.5, 1, 0.25], [0, 0, 1]]
+
+
+def test_a_saved_table_keeps_its_empty_last_rows(tmp_path):
+    table = [[0, 2, 0], [0, 0, 0]]
+    save_table(Folder(str(tmp_path)), "table.parquet", sparse.csr_array(table))
+    assert load_table(Folder(str(tmp_path)), "table.parquet").toarray().tolist() == table
+
+
+def test_renumbering_drops_items_that_left_and_gives_new_ones_no_links():
+    table = sparse.csr_array([[0, 1, 2], [3, 0, 4], [5, 6, 0]])
+    first_is_new_and_second_left = sparse.csr_array([[0, 0, 0], [1, 0, 0], [0, 0, 1]])
+    assert renumbered(table, first_is_new_and_second_left).toarray().tolist() == [[0, 0, 0], [0, 0, 2], [0, 5, 0]]
