@@ -80,7 +80,7 @@ class Folder:
             return file.read_bytes()
 
     def write_bytes(self, name: str, content: bytes) -> None:
-        """Like every write here, this makes the folder if need be, and readers see the old file or the whole new one."""
+        """Like every write here, it makes the folder if need be, and readers see the old file or all of the new."""
         with self.store.writing(self._at(name)) as file:
             file.write_bytes(content)
 

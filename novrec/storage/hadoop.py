@@ -41,6 +41,10 @@ class HadoopStore:
                 return []
             return [status.getPath().getName() for status in self._system.listStatus(self._hadoop.Path(path))]
 
+    def modified(self, path: str) -> float:
+        with _as_os_errors(path):
+            return float(self._system.getFileStatus(self._hadoop.Path(path)).getModificationTime() / 1000)
+
     def delete(self, path: str) -> None:
         with _as_os_errors(path):
             self._system.delete(self._hadoop.Path(path), True)

@@ -1,0 +1,1 @@
+"""Run folders and their manifests, the gate, publishing, rollback and retention."""

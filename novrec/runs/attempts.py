@@ -1,0 +1,117 @@
+"""One attempt at a run: it alone writes the run's folder, and it leaves a verdict however it ends."""
+
+from __future__ import annotations
+
+import platform
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import date, datetime
+from importlib.metadata import PackageNotFoundError, version
+from typing import TYPE_CHECKING, Any
+
+from novrec.config import Config
+from novrec.config.secrets import redacted
+from novrec.errors import GateError, InputError, NovrecError
+from novrec.progress import log, timed_steps
+from novrec.runs.folders import FORMAT_VERSION, HEADER, MANIFEST, Outcome, Output, Run, now
+from novrec.runs.placement import check_output
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+PUBLISHING_COMMANDS = ("run", "recommend")
+LIBRARIES = ("novrec", "numba", "numpy", "pandas", "pyarrow", "scipy")
+
+
+@dataclass(frozen=True)
+class Attempt:
+    run: Run
+    config: Config
+    spark: SparkSession
+    header: dict[str, Any]
+    timings: dict[str, float]
+    previous: Run | None  # what was published at the start. Retention spares it while this attempt lives
+
+    def manifest(self, **facts: Any) -> dict[str, Any]:
+        """What every manifest says, and the given facts, with no secrets."""
+        seconds = (datetime.fromisoformat(now()) - datetime.fromisoformat(self.header["started"])).total_seconds()
+        usual = {
+            "finished": now(),
+            "timings": {**self.timings, "total": seconds},
+            "versions": {"python": platform.python_version(), "spark": self.spark.version, **_library_versions()},
+            "config": self.config.model_dump(mode="json"),
+        }
+        return self.header | redacted(facts | usual)
+
+    def finish(self, manifest: dict[str, Any], report: str) -> None:
+        """Write the last two files. After this the folder never changes."""
+        self.run.lock.check()
+        self.run.folder.write_bytes("report.html", report.encode())
+        self.run.folder.write_json(MANIFEST, manifest)
+
+
+@contextmanager
+def attempt(
+    spark: SparkSession, config: Config, command: str, run_id: str | None = None, as_of: date | None = None
+) -> Iterator[Attempt]:
+    """Hold a run's folder. If `.run.finished`, it is as it was left; otherwise it is empty and ready to be written."""
+    publishes = command in PUBLISHING_COMMANDS
+    check_output(config, spark, as_of)
+    output = Output(config.output.path, spark)
+    run = output.run(_fresh_id() if run_id is None else run_id, "runs" if publishes else "evaluations")
+    header = {
+        "format_version": FORMAT_VERSION,
+        "run_id": run.id,
+        "command": command,
+        "as_of": as_of and as_of.isoformat(),
+        "night": (as_of or date.today()).isoformat(),
+        "started": now(),
+    }
+    with run.lock.holding(wait=False), timed_steps() as timings:
+        if run.finished:
+            log.info("Run %s is already finished, so it is not computed again.", run.read().id)
+        with _verdict_on_failure(run):
+            previous = None if run.finished else _start(run, header, publishes)
+            yield Attempt(run, config, spark, header, timings, previous)
+            if not publishes:
+                run.record("done", f"The results are in {run.folder}.")
+
+
+def _start(run: Run, header: dict[str, Any], publishes: bool) -> Run | None:
+    if not run.is_ours and any(not name.startswith(".") for name in run.folder.names()):
+        raise InputError(f"{run.folder} holds files that novrec did not write.\nMove them, or choose another run id.")
+    with run.output.lock.holding(wait=True):
+        previous = run.output.published() if publishes else None
+        header["previous_run"] = previous and previous.id
+        run.folder.write_json(HEADER, header)
+    run.record("running", "The run has not ended. If its driver is gone, start it again.", exit_status=None)
+    run.clear()
+    return previous
+
+
+@contextmanager
+def _verdict_on_failure(run: Run) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        message = str(error) if isinstance(error, NovrecError) else f"{type(error).__name__}: {error}"
+        with suppress(OSError, NovrecError):  # the first failure is the one to report
+            run.lock.check()
+            if not run.is_settled:
+                outcome: Outcome = "refused" if isinstance(error, GateError) else "failed"
+                run.record(outcome, message, getattr(error, "exit_status", 1))
+        raise
+
+
+def _fresh_id() -> str:
+    return f"{datetime.fromisoformat(now()):%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
+
+
+def _library_versions() -> dict[str, str]:
+    versions = {}
+    for name in LIBRARIES:
+        with suppress(PackageNotFoundError):  # a package shipped with --py-files has no metadata
+            versions[name] = version(name)
+    return versions

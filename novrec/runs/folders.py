@@ -1,0 +1,173 @@
+"""The output folder, and the runs in it."""
+
+from __future__ import annotations
+
+import re
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+from novrec.config.secrets import redacted
+from novrec.errors import InputError
+from novrec.progress import log
+from novrec.runs.locks import lock_at
+from novrec.storage import Folder
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+FORMAT_VERSION = 1
+
+CURRENT = "CURRENT"
+HEADER = "started.json"  # written first; it marks a folder as novrec's
+MANIFEST = "manifest.json"  # written last; it marks a run as finished
+PARTS = (MANIFEST, "recommendations", "similar_items", "popular", "metrics", "model", "report.html")
+
+# One path segment on every store, which neither Spark (_ and .) nor a shell (-) treats specially.
+RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+=-]{0,127}")
+
+Shelf = Literal["runs", "evaluations"]
+Outcome = Literal["running", "failed", "done", "refused", "superseded", "published", "withdrawn"]
+
+
+class Output:
+    """What `output.path` holds. A local one needs no session."""
+
+    def __init__(self, path: str, spark: SparkSession | None = None) -> None:
+        self.folder = Folder(path, spark)
+        self.lock = lock_at(self.folder / "locks/publishing.lock")
+
+    def run(self, run_id: str, shelf: Shelf = "runs") -> Run:
+        if not RUN_ID.fullmatch(run_id):
+            raise InputError(
+                f"{run_id!r} cannot be a run id.\n"
+                "Use up to 128 letters, digits and . _ + = -, and start with a letter or a digit."
+            )
+        return Run(self, run_id, shelf)
+
+    def runs(self) -> list[Run]:
+        """The runs that this version of novrec can answer for, oldest first."""
+        found = []
+        for name in filter(RUN_ID.fullmatch, (self.folder / "runs").names()):
+            run = self.run(name)
+            try:
+                if run.is_ours:
+                    run.read()
+                    found.append(run)
+            except InputError as error:
+                log.warning("Leaving run %s aside. %s", name, error)
+        return sorted(found, key=lambda run: run.order)
+
+    def current_id(self) -> str | None:
+        if not self.folder.exists(CURRENT):
+            return None
+        return self.folder.read_bytes(CURRENT).decode(errors="replace").strip()
+
+    def published(self) -> Run | None:
+        """The run that CURRENT names, or None before the first one."""
+        run_id = self.current_id()
+        if run_id is None:
+            return None
+        run = Run(self, run_id, "runs")
+        if not (RUN_ID.fullmatch(run_id) and run.finished):
+            raise InputError(
+                f"{self.folder / CURRENT} names {run_id!r}, which is not a finished run.\n"
+                "Publish one with `novrec rollback --to ID`, or delete that file to start afresh."
+            )
+        return run.read()
+
+    def require_published(self) -> Run:
+        if run := self.published():
+            return run
+        raise InputError(f"Nothing is published in {self.folder}.\nCheck output.path, or start with `novrec run`.")
+
+
+class Run:
+    """One run's folder, which never changes once it is finished, and its verdict, which is kept outside it."""
+
+    def __init__(self, output: Output, run_id: str, shelf: Shelf) -> None:
+        self.output, self.id = output, run_id
+        self.folder = output.folder / shelf / run_id
+        self.lock = lock_at(output.folder / f"locks/{shelf}/{run_id}.lock")
+        self._verdicts = output.folder / ("verdicts" if shelf == "runs" else f"verdicts/{shelf}")
+
+    @property
+    def is_ours(self) -> bool:
+        """A copy that someone made under another name is theirs."""
+        return self.folder.exists(HEADER) and _stored(self.folder, HEADER).get("run_id") == self.id
+
+    @property
+    def finished(self) -> bool:
+        return self.folder.exists(MANIFEST)
+
+    @cached_property
+    def manifest(self) -> dict[str, Any]:
+        """The manifest, or for an unfinished run its header: the keys that were known at the start."""
+        return _stored(self.folder, MANIFEST if self.finished else HEADER)
+
+    def read(self) -> Run:
+        """The run, once its manifest and verdict are known to be readable."""
+        _ = self.manifest, self.verdict
+        return self
+
+    @property
+    def order(self) -> tuple[str, str]:
+        """The night that the run stands for, then when it started."""
+        return self.manifest["night"], self.manifest["started"]
+
+    @property
+    def verdict(self) -> dict[str, Any]:
+        if not self._verdicts.exists(f"{self.id}.json"):
+            return {"outcome": "failed", "forced": False}
+        return _stored(self._verdicts, f"{self.id}.json")
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.verdict["outcome"]
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether repeating the run has nothing left to do. A refused one can still be forced."""
+        return self.finished and self.outcome in ("done", "published", "superseded", "withdrawn")
+
+    def record(self, outcome: Outcome, message: str, exit_status: int | None = 0, forced: bool = False) -> None:
+        verdict = {
+            "format_version": FORMAT_VERSION,
+            "run_id": self.id,
+            "outcome": outcome,
+            "exit_status": exit_status,
+            "message": redacted(message),
+            "forced": forced,
+            "time": now(),
+        }
+        self._verdicts.write_json(f"{self.id}.json", verdict)
+
+    def clear(self) -> None:
+        """Delete what novrec wrote. The manifest goes first, so that a half-deleted run never looks finished."""
+        for part in PARTS:
+            self.folder.delete(part)
+
+    def remove(self) -> None:
+        self.clear()
+        self._verdicts.delete(f"{self.id}.json")
+        self.folder.delete(HEADER)
+        if not self.folder.names():
+            self.folder.delete()
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+def _stored(folder: Folder, name: str) -> dict[str, Any]:
+    try:
+        record = folder.read_json(name)
+        newer = record["format_version"] > FORMAT_VERSION
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{folder / name} is damaged, or novrec did not write it.\nRestore or delete it.") from None
+    if newer:
+        raise InputError(
+            f"{folder / name} has format version {record['format_version']}, and this novrec reads up to "
+            f"{FORMAT_VERSION}.\nUpgrade novrec, or set output.path to another folder."
+        )
+    return record
