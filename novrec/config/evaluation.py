@@ -9,6 +9,8 @@ from novrec.config.inputs import Input
 from novrec.config.model import Kind, ModelSettings, NoveltySettings
 from novrec.config.section import Section
 
+DEFAULT_RIVALS: tuple[Kind, ...] = ("als", "popular")
+
 Grid = Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(max_length=101)]
 
 
@@ -63,3 +65,15 @@ class SweepSettings(Section):
 class TuneSettings(Section):
     minutes: float = Field(10, gt=0)
     trials: int = Field(200, ge=1)
+
+
+def check_rivals(rivals: list[Rival], model: ModelSettings, settings: EvaluationSettings) -> None:
+    names = [rival.name for rival in rivals]
+    for rival in rivals:
+        if names.count(rival.name) > 1:
+            raise ValueError(f'two [[compare]] tables are named "{rival.name}"; give each its own name')
+        if rival.blocks not in (None, model.blocks):
+            raise ValueError(f'all systems share one set of blocks; move blocks from "{rival.name}" to [model]')
+    choices = dict.fromkeys([model.kind, *(names or DEFAULT_RIVALS)])
+    if settings.baseline not in (None, *choices):
+        raise ValueError(f'evaluation.baseline is "{settings.baseline}"; name one of {", ".join(choices)}')

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from pyspark import RDD
@@ -14,13 +14,15 @@ from novrec.arrays import Floats, Ints
 from novrec.data.block import UserBlock
 from novrec.data.dataset import Dataset
 from novrec.data.genres import Genres
+from novrec.data.rows import Rows
 from novrec.evaluation import metrics
+from novrec.evaluation.moments import Moments
 from novrec.ranking.scores import Lists
 
 # A sum can hold a count for each item. Beyond this many blocks, an extra stage adds them up on the executors.
 BLOCKS_SUMMED_ON_DRIVER = 64
 
-T = TypeVar("T")
+Key = TypeVar("Key")
 
 
 @dataclass(frozen=True)
@@ -41,12 +43,12 @@ class Tally:
     """Sums over users, from which their means follow."""
 
     users: int
-    sums: dict[str, Floats]  # for each metric, of the values and of their squares
+    moments: dict[str, Moments]  # by metric
     times_listed: sparse.csr_array  # one row, by item
 
     def __add__(self, other: Tally) -> Tally:
-        sums = {name: mine + other.sums[name] for name, mine in self.sums.items()}
-        return Tally(self.users + other.users, sums, self.times_listed + other.times_listed)
+        moments = added(self.moments, other.moments)
+        return Tally(self.users + other.users, moments, self.times_listed + other.times_listed)
 
 
 @dataclass(frozen=True)
@@ -62,12 +64,7 @@ class Yardstick:
         return cls(data.catalogue.genres, data.counts.item_likes, data.counts.users_with_likes)
 
     def per_user(self, block: UserBlock, users: Ints, items: Ints) -> dict[str, Floats]:
-        relevant = block.held_out.take(users)
-        values = {
-            "precision": metrics.precision(items, relevant),
-            "recall": metrics.recall(items, relevant),
-            "ndcg": metrics.ndcg(items, relevant),
-        }
+        values = accuracy(items, block.held_out.take(users))
         if self.genres.vectors.nnz:
             values["epd"] = metrics.epd(items, block.likes.take(users), self.genres)
             values["eild"] = metrics.eild(items, self.genres)
@@ -76,9 +73,9 @@ class Yardstick:
         return values
 
     def tally(self, values: Mapping[str, Floats], items: Ints) -> Tally:
-        sums = {name: np.array([each.sum(), np.square(each).sum()]) for name, each in values.items()}
+        moments = {name: Moments.of(each) for name, each in values.items()}
         times_listed = np.bincount(items[items >= 0], minlength=len(self.item_likes))
-        return Tally(len(items), sums, sparse.csr_array(times_listed[None]))
+        return Tally(len(items), moments, sparse.csr_array(times_listed[None]))
 
     def tally_judged(self, block: UserBlock, lists: Lists) -> Tally:
         judged = np.isin(lists.users, block.judged)
@@ -87,11 +84,8 @@ class Yardstick:
     def measured(self, tally: Tally) -> Measured:
         if not tally.users:
             return Measured({}, {}, 0)
-        means, errors = {}, {}
-        for name, sums in tally.sums.items():
-            mean, mean_square = sums / tally.users
-            means[name] = float(mean)
-            errors[name] = float(np.sqrt(max(mean_square - mean**2, 0) / max(tally.users - 1, 1)))
+        means = {name: each.mean for name, each in tally.moments.items()}
+        errors = {name: each.error for name, each in tally.moments.items()}
         times_listed = tally.times_listed.toarray()[0]
         means["coverage"] = float(np.mean(times_listed > 0))
         means["gini"] = metrics.gini(times_listed)
@@ -107,13 +101,26 @@ def measure(lists: RDD[tuple[UserBlock, Lists]], data: Dataset) -> Measured:
 
 def measure_many(lists: RDD[tuple[UserBlock, Sequence[Lists]]], data: Dataset) -> list[Measured]:
     """`measure` for several systems in one Spark job."""
+    numbered = measure_each(lists.mapValues(lambda several: dict(enumerate(several))), data)
+    return list(numbered.values())
+
+
+def measure_each(lists: RDD[tuple[UserBlock, dict[Key, Lists]]], data: Dataset) -> dict[Key, Measured]:
+    """`measure` for each key. A block's systems may be spread over several elements."""
     yardstick = Yardstick.of(data)
     shared = data.context.broadcast(yardstick)
-    tallies = lists.map(lambda pair: [shared.value.tally_judged(pair[0], each) for each in pair[1]])
-    totals = summed(tallies, lambda mine, theirs: [a + b for a, b in zip(mine, theirs, strict=True)])
+    totals = summed(lists.map(lambda pair: {k: shared.value.tally_judged(pair[0], v) for k, v in pair[1].items()}))
     shared.unpersist()
-    return [yardstick.measured(total) for total in totals]
+    return {key: yardstick.measured(total) for key, total in totals.items()}
 
 
-def summed(sums: RDD[T], add: Callable[[T, T], T]) -> T:
-    return sums.reduce(add) if sums.getNumPartitions() <= BLOCKS_SUMMED_ON_DRIVER else sums.treeReduce(add)
+def accuracy(items: Ints, relevant: Rows) -> dict[str, Floats]:
+    return {metric.__name__: metric(items, relevant) for metric in (metrics.precision, metrics.recall, metrics.ndcg)}
+
+
+def added(some: dict[Key, Any], others: dict[Key, Any]) -> dict[Key, Any]:
+    return some | {key: some[key] + value if key in some else value for key, value in others.items()}
+
+
+def summed(sums: RDD[dict[Key, Any]]) -> dict[Key, Any]:
+    return sums.reduce(added) if sums.getNumPartitions() <= BLOCKS_SUMMED_ON_DRIVER else sums.treeReduce(added)

@@ -1,0 +1,168 @@
+"""What each command's report holds."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from novrec.evaluation.report import tables, verdicts
+from novrec.evaluation.report.charts import Dot, chart
+from novrec.evaluation.report.tables import METRICS, Cell, Json, Table
+from novrec.evaluation.report.verdicts import Verdict, counted
+
+
+@dataclass(frozen=True)
+class Part:
+    title: str
+    lead: str = ""
+    charts: list[str] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+
+
+def run_report(manifest: Json, examples: Sequence[Json] = ()) -> str:
+    name, means, facts = manifest["model"], manifest.get("metrics"), manifest.get("facts") or {}
+    notes, parts = [*(manifest.get("gate") or {}).get("reasons", ())], []
+    if manifest.get("change") is not None:
+        notes.append(f"{manifest['change']:.0%} of the listed items are new since run {manifest['previous_run']}.")
+    if means:
+        systems = {name: means, **facts.get("rivals", {})}
+        table = replace(tables.means_table(systems), caption=tables.glossary(tables.known(means)))
+        lead = f"Measured on a few hidden likes of {counted(manifest['measured_users'], 'user')}, before the last fit."
+        curves = {system: {system: figures} for system, figures in systems.items()}
+        if dial := (facts.get("novelty") or {}).get("curve"):
+            tried = sorted(dial, key=lambda point: point["weight"])
+            curves["the dial, on other users"] = {f"weight {point['weight']:.3g}": point for point in tried}
+        parts += [Part("Comparison", lead, tables=[table]), _trade_off(curves, manifest)]
+    chosen = {"What training chose": facts, "Warm start": manifest.get("warm_start") or {}}
+    return _page(manifest, verdicts.run_verdict(manifest), notes, [*parts, _training({name: facts}, chosen)], examples)
+
+
+def evaluation_report(manifest: Json, examples: Sequence[Json] = ()) -> str:
+    comparison = manifest["comparison"]
+    systems = comparison["systems"]
+    means = {name: {key: each["value"] for key, each in result["metrics"].items()} for name, result in systems.items()}
+    facts = {name: result["facts"] for name, result in systems.items()}
+    baseline = means[comparison["baseline"]]
+    table = tables.comparison_table(comparison)
+    table = replace(table, caption=f"{table.caption} {tables.glossary(tables.known(baseline))}")
+    novelty = verdicts.novelty_metric(baseline, manifest["config"])
+    popularity = "Head, middle and tail each hold a third of the training likes; new items have none."
+    details = [
+        tables.differences_table(comparison),
+        tables.overlap_table(comparison),
+        tables.breakdown_table(comparison, "by_history", novelty, "By history length", "In training likes."),
+        tables.breakdown_table(comparison, "by_popularity", "listed", "By item popularity", popularity),
+        tables.cold_table(comparison),
+    ]
+    parts = [
+        Part("Comparison", tables=[table]),
+        _trade_off({name: {name: figures} for name, figures in means.items()}, manifest),
+        _training(facts, facts),
+        Part("Where they differ", tables=details),
+    ]
+    return _page(manifest, verdicts.evaluation_verdict(manifest), [_protocol(manifest)], parts, examples)
+
+
+def sweep_report(manifest: Json) -> str:
+    points = manifest["points"]
+    novelty = verdicts.novelty_metric(points[0]["metrics"], manifest["config"])
+    means = {verdicts.point_name(point): point["metrics"] for point in points}
+    table = replace(tables.means_table(means), caption=tables.glossary(tables.known(points[0]["metrics"])))
+    parts = [_trade_off(_curves(points), manifest), Part("Every setting", tables=[table])]
+    return _page(manifest, verdicts.sweep_verdict(points, novelty), [_protocol(manifest)], parts)
+
+
+def sweep_chart(manifest: Json) -> str:
+    return _trade_off(_curves(manifest["points"]), manifest).charts[0]
+
+
+def tuning_report(manifest: Json) -> str:
+    tuning = manifest["tuning"]
+    trials, best, dots = tuning["trials"], 0.0, []
+    for number, trial in enumerate(trials, 1):
+        best = max(best, trial["ndcg"] or 0)
+        dots.append(Dot(number, best, f"after trial {number}: {best:.4f}"))
+    keys = list(dict.fromkeys(key for trial in trials for key in trial["settings"]))
+    rows = [
+        [Cell(str(number)), Cell(tables.shown("ndcg", trial["ndcg"]))]
+        + [Cell(str(trial["settings"].get(key, "default"))) for key in keys]
+        for number, trial in enumerate(trials, 1)
+    ]
+    found = [tables.means_table(tuning["checked"]), tables.settings_table("The best settings", tuning["best"])]
+    search = [chart({"": dots}, "Trial", "Best nDCG so far", height=320)]
+    parts = [Part("Comparison", tables=found), Part("The search", "", search, [Table(["Trial", "nDCG", *keys], rows)])]
+    return _page(manifest, verdicts.tuning_verdict(tuning), [], parts)
+
+
+def _curves(points: Iterable[Json]) -> dict[str, dict[str, Json]]:
+    curves: dict[str, dict[str, Json]] = {}
+    for point in points:
+        curves.setdefault(point["curve"], {})[verdicts.point_name(point)] = point["metrics"]
+    return curves
+
+
+def _trade_off(curves: Mapping[str, Mapping[str, Json]], manifest: Json) -> Part:
+    """`curves` has the means of each named point of each curve."""
+    first = next(means for curve in curves.values() for means in curve.values())
+    novelty = verdicts.novelty_metric(first, manifest["config"])
+    label = METRICS[novelty].label
+    series = {
+        title: [
+            Dot(means[novelty], means["ndcg"], f"{name}: nDCG {means['ndcg']:.4f}, {label} {means[novelty]:.4f}")
+            for name, means in curve.items()
+        ]
+        for title, curve in curves.items()
+    }
+    lead = "Higher is more accurate, and further right is more novel. Point at a dot for its figures."
+    return Part("Accuracy against novelty", lead, [chart(series, f"Novelty ({label})", "Accuracy (nDCG)")])
+
+
+def _training(facts: Mapping[str, Json], chosen: Mapping[str, Json]) -> Part:
+    charts = []
+    for key, title in (("ndcg", "Validation nDCG"), ("loss", "Loss")):
+        series = {
+            name: dots
+            for name, each in facts.items()
+            if (dots := [_epoch(point, key) for point in each.get("curve", ()) if point.get(key) is not None])
+        }
+        if series:
+            charts.append((series, title))
+    width = 960 // max(len(charts), 1)
+    drawn = [chart(series, "Epoch", title, width, height=320) for series, title in charts]
+    return Part("Training", charts=drawn, tables=[tables.settings_table(*each) for each in chosen.items()])
+
+
+def _epoch(point: Json, key: str) -> Dot:
+    return Dot(point["epoch"], point[key], f"epoch {point['epoch']}: {point[key]:.4f}")
+
+
+def _protocol(manifest: Json) -> str:
+    settings, split = manifest["config"]["evaluation"], manifest["split"]
+    how = {
+        "random": f"{settings['fraction']:.0%} of the likes, at random",
+        "time": f"the likes from {split.get('cut')} on",
+        "last": f"each user's latest {settings['fraction']:.0%}",
+    }[settings["split"]]
+    repeats = f" Figures are means over {settings['repeats']} seeds." if settings["repeats"] > 1 else ""
+    return (
+        f"Trained on {counted(split['training_likes'], 'like')} and tested on {split['test_likes']:,} "
+        f"({'the given test table' if settings['test'] else how}), over {counted(split['users'], 'user')}.{repeats}"
+    )
+
+
+def _page(manifest: Json, verdict: Verdict, notes: list[str], parts: list[Part], examples: Sequence[Json] = ()) -> str:
+    profile = {"Profile": manifest.get("profile"), "Unusable rows": manifest.get("skipped")}
+    closing = {"Seconds": manifest.get("timings"), "Versions": manifest.get("versions")}
+    loader = PackageLoader("novrec.evaluation.report", ".")
+    pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    data = Part("The data", tables=[tables.settings_table(title, values or {}) for title, values in profile.items()])
+    return pages.get_template("page.jinja").render(
+        manifest=manifest,
+        verdict=verdict,
+        notes=notes,
+        parts=[*parts, data],
+        examples=examples,
+        closing=Part("This run", tables=[tables.settings_table(name, each or {}) for name, each in closing.items()]),
+        config=json.dumps(manifest["config"], indent=2, ensure_ascii=False),
+    )

@@ -1,0 +1,90 @@
+"""What a command found, in one sentence."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from novrec.evaluation.report.tables import METRICS, Json, p_value, sign_of
+
+
+class Verdict(NamedTuple):
+    sentence: str
+    tone: str = "plain"  # or good, or bad
+
+
+def novelty_metric(means: Json, config: Json) -> str:
+    """The novelty that the config asks for, as far as the data has it."""
+    long_tail = (config.get("novelty") or {}).get("measure") == "long-tail"
+    return "epd" if "epd" in means and not long_tail else "epc"
+
+
+def run_verdict(manifest: Json) -> Verdict:
+    gate, means = manifest.get("gate") or {}, manifest.get("metrics")
+    if gate.get("reasons") and not gate.get("forced"):
+        return Verdict("The gate refused these lists, so readers keep the earlier ones.", "bad")
+    users = manifest.get("counts", {}).get("users_served")
+    sentence = f"{manifest['model']} made lists" + (f" for {counted(users, 'user')}" if users else "")
+    if means:
+        novelty, size = novelty_metric(means, manifest["config"]), manifest["config"]["lists"]["size"]
+        sentence += f", with nDCG@{size} {means['ndcg']:.3f} and {METRICS[novelty].label} {means[novelty]:.3f}"
+        sentence += " on validation likes"
+    if gate.get("reasons"):
+        return Verdict(f"{sentence}; they were forced past the gate.", "bad")
+    return Verdict(f"{sentence}; they passed the gate.", "good") if gate else Verdict(f"{sentence}.")
+
+
+def evaluation_verdict(manifest: Json) -> Verdict:
+    """The model against the baseline. Where it is the baseline itself, its most accurate rival takes its place."""
+    comparison = manifest["comparison"]
+    systems, baseline, size = comparison["systems"], comparison["baseline"], comparison["list_size"]
+    ndcg = {name: result["metrics"]["ndcg"]["value"] for name, result in systems.items()}
+    model, leader = next(iter(systems)), max(ndcg, key=ndcg.__getitem__)
+    name = model if model != baseline else max(list(ndcg)[1:], key=ndcg.__getitem__)
+    metrics, differences = systems[name]["metrics"], systems[name]["differences"]
+    novelty = novelty_metric(metrics, manifest["config"])
+
+    def against(metric: str) -> str:
+        return f"{metrics[metric]['value']:.3f} against {systems[baseline]['metrics'][metric]['value']:.3f}"
+
+    gain, novelty_gain = (sign_of(differences[metric]) for metric in ("ndcg", novelty))
+    relation = ("not clearly more or less accurate", "more accurate", "less accurate")[gain]
+    sentence = f"{name} is {relation} than {baseline} (nDCG@{size} {against('ndcg')}"
+    sentence += f", {p_value(differences['ndcg']['p_value'])})"
+    if novelty_gain:
+        sentence += f" {'but' if gain == -novelty_gain else 'and'} {'more' if novelty_gain > 0 else 'less'} novel"
+        sentence += f" ({METRICS[novelty].label} {against(novelty)})"
+    if leader not in (name, baseline):
+        sentence += f"; {leader} has the highest nDCG ({ndcg[leader]:.3f})"
+    model_gain = gain if name == model else -gain
+    return Verdict(f"{sentence}.", "good" if model_gain > 0 else "bad" if gain and novelty_gain <= 0 else "plain")
+
+
+def sweep_verdict(points: Sequence[Json], novelty: str, allowed_loss: float = 0.1) -> Verdict:
+    best = max(point["metrics"]["ndcg"] for point in points)
+    close = [point for point in points if point["metrics"]["ndcg"] >= (1 - allowed_loss) * best]
+    point = max(close, key=lambda point: point["metrics"][novelty])
+    return Verdict(
+        f"Within {allowed_loss:.0%} of the best nDCG ({best:.3f}), the most novel setting is {point_name(point)}: "
+        f"nDCG {point['metrics']['ndcg']:.3f} at {METRICS[novelty].label} {point['metrics'][novelty]:.3f}."
+    )
+
+
+def tuning_verdict(tuning: Json) -> Verdict:
+    trials = counted(len(tuning["trials"]), "trial")
+    if not tuning["best"]:
+        return Verdict(f"In {trials}, nothing beat the config as it is.")
+    before, after = (tuning["checked"][name].get("ndcg") for name in ("as configured", "tuned"))
+    if after is None:
+        return Verdict(f"The best of {trials} could not be checked, as too few users have validation likes.")
+    return Verdict(
+        f"The best of {trials} has nDCG {after:.3f} against {before:.3f} as configured, "
+        "on validation users whom the search did not see.",
+        "good" if after > before else "bad",
+    )
+
+
+def point_name(point: Json) -> str:
+    return f"{point['curve']}, {point['setting']} {point['at']:g}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
