@@ -19,3 +19,8 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
 def lean_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """A kernel that allocates nothing, and so can do without reference counting."""
     return kernel(function, _nrt=False)
+
+
+def inline_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A lean kernel that is part of another's inner loop, where a call would cost more than the work."""
+    return _compile(function, _nrt=False, forceinline=True)

@@ -1,10 +1,10 @@
 """The whole config of a job."""
 
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
-from novrec.config.evaluation import EvaluationSettings, Rival, SweepSettings, TuneSettings
+from novrec.config.evaluation import EvaluationSettings, Rival, SweepSettings, TuneSettings, check_rivals
 from novrec.config.inputs import Input, Interactions, Items, Users
 from novrec.config.model import ListSettings, ModelSettings, NoveltySettings
 from novrec.config.publishing import GateSettings, OutputSettings
@@ -32,6 +32,11 @@ class Config(Section):
     @classmethod
     def _as_spark_spells_them(cls, table: Any) -> Any:
         return _flattened(table) if isinstance(table, dict) else table
+
+    @model_validator(mode="after")
+    def _rivals_can_be_told_apart(self) -> Self:
+        check_rivals(self.compare, self.model, self.evaluation)
+        return self
 
 
 def _flattened(table: dict[str, Any], prefix: str = "") -> dict[str, str]:

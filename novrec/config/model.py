@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from novrec.config.als import AlsSettings
 from novrec.config.bpr import BprSettings
 from novrec.config.inputs import Input
 from novrec.config.neighbours import NeighboursSettings
@@ -15,7 +16,7 @@ MAX_LIST_SIZE = 10_000
 Kind = Literal["bpr", "bpr-dist", "translation", "neighbours", "popular", "als", "hybrid"]
 
 
-class ModelSettings(BprSettings, TranslationSettings, NeighboursSettings):
+class ModelSettings(BprSettings, TranslationSettings, NeighboursSettings, AlsSettings):
     """The keys of every kind in one table, since `hybrid` reads them all."""
 
     kind: Kind = "hybrid"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -12,8 +12,11 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from novrec.arrays import Hashes, Ints
+from novrec.config.inputs import Items
 from novrec.data.genres import Genres
 from novrec.data.hashing import id_keys
+
+_NO_ITEMS = pa.schema({"item_id": pa.string(), "title": pa.string(), "genres": pa.list_(pa.string())})
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,16 @@ class Catalogue:
     titles: pa.Array
     genres: Genres
     features: Mapping[str, Feature] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, items: pa.Table | None, logged: Sequence[pa.Array], settings: Items | None) -> Catalogue:
+        """From the items table as `novrec.inputs` reads it, if there is one, and the item ids of the logs."""
+        items = _NO_ITEMS.empty_table() if items is None else items
+        ids = pc.unique(pa.chunked_array([*items["item_id"].chunks, *logged], pa.string())).sort()
+        rows = items.take(pc.index_in(ids, items["item_id"]))
+        kinds = settings.features if settings else {}
+        features = {name: Feature(kind, rows[f"feature:{name}"].combine_chunks()) for name, kind in kinds.items()}
+        return cls(ids, rows["title"].combine_chunks(), Genres.of(rows["genres"].combine_chunks()), features)
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -11,7 +11,7 @@ from pyspark import RDD, SparkContext
 from pyspark.sql import SparkSession
 from pyspark.sql.types import DataType
 
-from novrec.arrays import Ints
+from novrec.arrays import Flags, Ints
 from novrec.data.block import UserBlock
 from novrec.data.catalogue import Catalogue
 
@@ -24,13 +24,21 @@ class Counts:
     users_with_likes: int
     judged: int
     held_out: int
+    passed: int
+    served: int
     item_likes: Ints  # how many users like each item
 
     @classmethod
     def of(cls, block: UserBlock, catalogue_size: int) -> Counts:
-        item_likes = np.bincount(block.likes.items, minlength=catalogue_size)
-        with_likes = int(np.count_nonzero(block.likes.lengths))
-        return cls(len(block), with_likes, len(block.judged), len(block.held_out.items), item_likes)
+        return cls(
+            users=len(block),
+            users_with_likes=int(np.count_nonzero(block.likes.lengths)),
+            judged=len(block.judged),
+            held_out=len(block.held_out.items),
+            passed=len(block.passed.items),
+            served=int(block.served.sum()),
+            item_likes=np.bincount(block.likes.items, minlength=catalogue_size),
+        )
 
     def __add__(self, other: Counts) -> Counts:
         return Counts(*(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
@@ -48,6 +56,7 @@ class Dataset:
     timed: bool
     user_type: DataType
     item_type: DataType
+    listable: Flags  # the items that pass those allow and deny lists that bind everyone
 
     @property
     def context(self) -> SparkContext:

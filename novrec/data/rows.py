@@ -25,7 +25,8 @@ class Rows:
     @classmethod
     def grouped(cls, owners: Ints, items: Ints, count: int) -> Rows:
         """`count` rows from (row, item) pairs in any order. A row is sorted and has no repeats."""
-        pairs = np.unique(owners.astype(np.int64) << 32 | items)
+        pairs = np.sort(owners.astype(np.int64) << 32 | items)
+        pairs = pairs[np.diff(pairs, prepend=-1) > 0]
         return cls(offsets_of(np.bincount(pairs >> 32, minlength=count)), pairs.astype(np.int32))
 
     @classmethod
@@ -48,6 +49,11 @@ class Rows:
         return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths)
 
     @property
+    def pairs(self) -> Ints:
+        """Each entry's row and item as one number."""
+        return self.owners.astype(np.int64) << 32 | self.items
+
+    @property
     def steps_from_end(self) -> Ints:
         """For each entry, how many follow it in its row."""
         return np.repeat(self.offsets[1:], self.lengths) - 1 - np.arange(len(self.items))
@@ -61,6 +67,12 @@ class Rows:
         lengths = self.offsets[rows + 1] - self.offsets[rows]
         offsets = offsets_of(lengths)
         return self._gather(offsets, np.repeat(self.offsets[rows] - offsets[:-1], lengths) + np.arange(offsets[-1]))
+
+    def oldest_first(self) -> Rows:
+        """Each row in the order of its entries' last events, if they have times."""
+        if self.last_times is None:
+            return self
+        return self._gather(self.offsets, np.lexsort((self.last_times, self.owners)))
 
     def matrix(self, catalogue_size: int, weights: Floats | None = None) -> sparse.csr_array:
         """Rows by items, holding `weights` (one an entry) or ones."""

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from novrec.arrays import Flags, Floats, Ints
 
 REASONS = 3  # history items named for each recommendation
@@ -17,10 +19,15 @@ class Scores:
     values: Floats  # finite, float32 and C-ordered. Ranking overwrites it, and a scorer may reuse it for its next tile
     refine: Callable[[Ints], Floats] | None = None  # better scores for each user's shortlist, users by items
     explain: Callable[[Ints], Ints] | None = None  # history items behind each listed one: users by items by REASONS
+    shortlist: int = 100  # how many of each user's best `refine` would like to see
 
 
 Scorer = Callable[[Ints], Scores]
 """Scores for the given users of one block, all of whom have likes. Ranking keeps the tile small."""
+
+
+def same_for_everyone(scores: Floats) -> Scorer:
+    return lambda users: Scores(np.tile(scores, (len(users), 1)))
 
 
 @dataclass(frozen=True)

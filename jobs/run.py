@@ -1,0 +1,6 @@
+"""`novrec run`, for spark-submit."""
+
+from novrec.cli import submitted
+
+if __name__ == "__main__":
+    submitted("run")

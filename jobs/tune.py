@@ -1,0 +1,6 @@
+"""`novrec tune`, for spark-submit."""
+
+from novrec.cli import submitted
+
+if __name__ == "__main__":
+    submitted("tune")

@@ -1,0 +1,5 @@
+"""`python -m novrec` is `novrec`."""
+
+from novrec.cli import main
+
+main()

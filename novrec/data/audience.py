@@ -1,0 +1,89 @@
+"""Who gets a list, and what they may be offered: `[users]`, `lists.allow` and `lists.deny`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import DataFrame
+from pyspark.sql.types import DataType
+
+from novrec.arrays import Flags
+from novrec.data.assembly import SharedRule
+from novrec.data.catalogue import Catalogue, positions_in
+from novrec.data.exchange import coded
+from novrec.data.rows import Rows
+from novrec.data.scan import Scan, Summary
+from novrec.errors import InputError
+from novrec.inputs import Reader, check_ids_match
+from novrec.progress import log
+
+
+@dataclass
+class Audience:
+    scans: dict[str, Scan] = field(default_factory=dict)  # the rows that go to each user's block
+    rules: dict[str, SharedRule | None] = field(default_factory=dict)
+    skipped: dict[str, dict[str, Any]] = field(default_factory=dict)
+    user_type: DataType | None = None
+
+    @classmethod
+    def read(cls, reader: Reader, catalogue: Catalogue, logged: Summary) -> Audience:
+        audience = cls()
+        if (users := reader.users()) is not None:
+            audience.scans["users"] = Scan.of(users.select("user_id"))
+            audience.user_type = users.schema["user_id"].dataType
+        for name in ("allow", "deny"):
+            if (rule := reader.rule(name)) is not None:
+                audience._add_rule(name, rule, reader, catalogue)
+        for name, scan in audience.scans.items():
+            check_ids_match("interactions", logged.some_users, name, scan.summary.some_users)
+        return audience
+
+    def listable(self, catalogue_size: int) -> Flags:
+        """The items that pass the rules that bind everyone."""
+        passes = np.ones(catalogue_size, bool)
+        for name, rule in self.rules.items():
+            if rule and rule.segments is None:
+                passes &= np.isin(np.arange(catalogue_size), rule.items.items, invert=name == "deny")
+        return passes
+
+    def _add_rule(self, name: str, rule: DataFrame, reader: Reader, catalogue: Catalogue) -> None:
+        scan = Scan.of(rule)
+        self._check_items(name, scan.summary.items, catalogue)
+        if "user_id" in rule.columns:
+            self.scans[name], self.rules[name] = scan, None
+            return
+        self.rules[name] = _shared_rule(scan.chunks.collect(), catalogue, by_segment="segment" in rule.columns)
+        scan.cached.unpersist()
+        if "segment" in rule.columns:
+            self.scans[name] = Scan.of(reader.segments(name))
+
+    def _check_items(self, name: str, ids: pa.Array, catalogue: Catalogue) -> None:
+        check_ids_match("the catalogue", catalogue.ids, f"lists.{name}", ids)
+        unknown = ids.filter(catalogue.positions(ids) < 0).sort()
+        if name == "allow" and len(unknown) == len(ids):
+            raise InputError(
+                "lists.allow names no item of the catalogue, so every list would be empty.\n"
+                "Fill it, or remove lists.allow to allow every item."
+            )
+        if len(unknown):
+            examples = unknown[:3].to_pylist()
+            self.skipped[f"lists.{name} items"] = {"not in the catalogue": {"rows": len(unknown), "examples": examples}}
+            log.warning(
+                "lists.%s names %d items that are not in the catalogue, such as %r", name, len(unknown), examples
+            )
+
+
+def _shared_rule(chunks: list[pa.Table], catalogue: Catalogue, by_segment: bool) -> SharedRule:
+    codes = (coded(chunk, "item_id") for chunk in chunks)
+    items = np.concatenate([np.empty(0, np.int32), *(catalogue.positions(ids)[places] for ids, places in codes)])
+    groups, segments = np.zeros(len(items), np.int32), None
+    if by_segment:
+        of_rows = pa.chunked_array([part for chunk in chunks for part in chunk["segment"].chunks], pa.string())
+        segments = pc.unique(of_rows).sort()
+        groups = positions_in(segments, of_rows)
+    count = 1 if segments is None else len(segments)
+    return SharedRule(Rows.grouped(groups[items >= 0], items[items >= 0], count), segments)

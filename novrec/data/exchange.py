@@ -1,0 +1,104 @@
+"""Arrow tables between DataFrames, RDDs and user blocks. Rows move in bulk; none is ever a Python object."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark import RDD
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import to_arrow_schema
+from pyspark.sql.types import ArrayType, IntegralType, StringType, StructType
+
+from novrec.arrays import Ints
+from novrec.data.hashing import id_keys
+from novrec.data.rows import offsets_of
+
+CHUNK_ROWS = 2_000_000  # what a task holds at a time
+ID_COLUMNS = ("user_id", "item_id", "because", "likes")
+
+T = TypeVar("T")
+
+
+def chunks_of(frame: DataFrame) -> RDD[pa.Table]:
+    """A frame in bounded tables. Its id columns become dictionaries of text."""
+    # Whole numbers travel faster than their text, and only the distinct ones need spelling out.
+    as_text = [field.name for field in frame.schema if not isinstance(field.dataType, IntegralType)]
+    frame = frame.withColumns({name: F.col(name).cast("string") for name in ID_COLUMNS if name in as_text})
+
+    def pack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for table in _bounded(batches):
+            for name in set(ID_COLUMNS) & set(table.column_names):
+                ids = pc.dictionary_encode(table[name]).combine_chunks()
+                table = replaced(
+                    table, name, pa.DictionaryArray.from_arrays(ids.indices, ids.dictionary.cast("string"))
+                )
+            yield pa.record_batch({"chunk": [pickle.dumps(table.combine_chunks())]})
+
+    return frame.mapInArrow(pack, "chunk binary").rdd.map(lambda row: pickle.loads(row[0]))
+
+
+def _bounded(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    held, rows = [], 0
+    for batch in batches:
+        held.append(batch)
+        rows += len(batch)
+        if rows >= CHUNK_ROWS:
+            yield pa.Table.from_batches(held)
+            held, rows = [], 0
+    if rows:
+        yield pa.Table.from_batches(held)
+
+
+def frame_of(spark: SparkSession, tables: RDD[pa.Table], schema: StructType) -> DataFrame:
+    """Tables as one frame. Their ids are text, and are cast back to the types that the schema gives them."""
+    wire = StructType()
+    for field in schema:
+        text = ArrayType(StringType()) if isinstance(field.dataType, ArrayType) else StringType()
+        wire.add(field.name, text if field.name in ID_COLUMNS else field.dataType)
+    arrow_schema = to_arrow_schema(wire)
+
+    def unpack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for batch in batches:
+            for chunk in batch["chunk"]:
+                yield from pickle.loads(chunk.as_py()).select(wire.names).cast(arrow_schema).to_batches(100_000)
+
+    packed = spark.createDataFrame(tables.map(lambda table: (pickle.dumps(table),)), "chunk binary", verifySchema=False)
+    return packed.mapInArrow(unpack, wire).select([F.col(field.name).cast(field.dataType) for field in schema])
+
+
+def replaced(table: pa.Table, name: str, column: pa.Array) -> pa.Table:
+    return table.set_column(table.column_names.index(name), name, column)
+
+
+def coded(table: pa.Table, name: str) -> tuple[pa.Array, Ints]:
+    """An id column's distinct ids, and each row's place among them."""
+    ids = table[name].combine_chunks()
+    return ids.dictionary, np.asarray(ids.indices)
+
+
+def split_by_block(chunk: pa.Table, blocks: int) -> Iterator[tuple[int, pa.Table]]:
+    """A chunk's rows for each block that has any, each part with a dictionary of only its own users."""
+    ids, users = coded(chunk, "user_id")
+    homes = (id_keys(ids) % np.uint64(blocks)).astype(np.uint16)
+    row_homes = homes[users]
+    user_order, row_order = np.argsort(homes, kind="stable"), np.argsort(row_homes, kind="stable")
+    user_starts, row_starts = (offsets_of(np.bincount(each, minlength=blocks)) for each in (homes, row_homes))
+    places = np.empty(len(ids), np.int32)
+    places[user_order] = np.arange(len(ids)) - user_starts[homes[user_order]]
+    others = chunk.drop_columns("user_id")
+    for block in np.flatnonzero(np.diff(row_starts)).tolist():
+        rows = row_order[row_starts[block] : row_starts[block + 1]]
+        own_ids = ids.take(user_order[user_starts[block] : user_starts[block + 1]])
+        own = pa.DictionaryArray.from_arrays(places[users[rows]], own_ids)
+        yield block, pa.table({"user_id": own, **{name: others[name].take(rows) for name in others.column_names}})
+
+
+def gathered(parts: RDD[tuple[int, T]], count: int) -> RDD[list[T]]:
+    """One shuffle. Partition k of the result is one list: the parts with key k, in no fixed order."""
+    return parts.partitionBy(count, int).mapPartitions(lambda pairs: [[part for _, part in pairs]])

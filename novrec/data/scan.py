@@ -1,0 +1,117 @@
+"""The one pass over an input: its usable rows, cached in chunks, and what the driver needs to know of them."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark import RDD, StorageLevel
+from pyspark.sql import DataFrame
+
+from novrec.data.exchange import chunks_of, replaced
+
+EXAMPLES = 3
+SAMPLED_USERS = 1000
+
+
+def _no_ids() -> pa.Array:
+    return pa.array([], pa.string())
+
+
+@dataclass(frozen=True)
+class Summary:
+    rows: int = 0
+    likes: int = 0
+    problems: Counter[str] = field(default_factory=Counter)
+    examples: dict[str, list[str]] = field(default_factory=dict)
+    items: pa.Array = field(default_factory=_no_ids)
+    some_users: pa.Array = field(default_factory=_no_ids)
+    latest_time: float = -math.inf
+
+    def __add__(self, other: Summary) -> Summary:
+        problems = self.problems + other.problems
+        examples = {
+            reason: sorted({*self.examples.get(reason, ()), *other.examples.get(reason, ())})[:EXAMPLES]
+            for reason in problems
+        }
+        items = pc.unique(pa.concat_arrays([self.items, other.items]))
+        some_users = _first_users(pc.unique(pa.concat_arrays([self.some_users, other.some_users])))
+        latest = max(self.latest_time, other.latest_time)
+        return Summary(self.rows + other.rows, self.likes + other.likes, problems, examples, items, some_users, latest)
+
+    @property
+    def usable(self) -> int:
+        return self.rows - self.problems.total()
+
+    @property
+    def report(self) -> dict[str, Any]:
+        """The rows that were left out, by reason."""
+        return {reason: {"rows": rows, "examples": self.examples[reason]} for reason, rows in self.problems.items()}
+
+
+@dataclass(frozen=True)
+class Scan:
+    cached: RDD[tuple[pa.Table, Summary]]
+    summary: Summary
+
+    @classmethod
+    def of(cls, frame: DataFrame) -> Scan:
+        """Scan a frame that may have the columns `user_id`, `item_id`, `liked` and `problem`, among others."""
+        cached = chunks_of(frame).map(_sorted_out).persist(StorageLevel.MEMORY_AND_DISK)
+        return cls(cached, cached.values().treeAggregate(Summary(), Summary.__add__, Summary.__add__, _depth(cached)))
+
+    @property
+    def chunks(self) -> RDD[pa.Table]:
+        return self.cached.keys()
+
+
+def _depth(rdd: RDD) -> int:
+    """A second level costs a stage, and pays once there are many partitions' item ids to merge."""
+    return 1 if rdd.getNumPartitions() <= 32 else 2
+
+
+def _sorted_out(chunk: pa.Table) -> tuple[pa.Table, Summary]:
+    rows, problems, examples = len(chunk), Counter[str](), {}
+    if "problem" in chunk.column_names:
+        if chunk["problem"].null_count < rows:
+            problems, examples = _tallied(chunk["problem"].drop_null())
+            chunk = _without_unused_ids(chunk.filter(chunk["problem"].is_null()))
+        chunk = chunk.drop_columns("problem")
+    likes = pc.sum(chunk["liked"], min_count=0).as_py() if "liked" in chunk.column_names else len(chunk)
+    users, items = (
+        chunk[name].combine_chunks().dictionary if name in chunk.column_names else _no_ids()
+        for name in ("user_id", "item_id")
+    )
+    latest = chunk["time"].to_numpy().max(initial=-math.inf) if "time" in chunk.column_names else -math.inf
+    return chunk, Summary(rows, likes, problems, examples, items, _first_users(users), float(latest))
+
+
+def _tallied(problems: pa.ChunkedArray) -> tuple[Counter[str], dict[str, list[str]]]:
+    counts, examples = Counter[str](), dict[str, list[str]]()
+    for problem, count in sorted(tuple(entry.values()) for entry in pc.value_counts(problems).to_pylist()):
+        reason, _, example = problem.partition("\x1f")
+        counts[reason] += count
+        if example and len(examples.setdefault(reason, [])) < EXAMPLES:
+            examples[reason].append(example)
+    return counts, examples
+
+
+def _without_unused_ids(chunk: pa.Table) -> pa.Table:
+    for name in {"user_id", "item_id"} & set(chunk.column_names):
+        ids = chunk[name].combine_chunks()
+        used = pc.dictionary_encode(ids.indices)
+        chunk = replaced(
+            chunk, name, pa.DictionaryArray.from_arrays(used.indices, ids.dictionary.take(used.dictionary))
+        )
+    return chunk
+
+
+def _first_users(ids: pa.Array) -> pa.Array:
+    """A sample that two inputs share even where one pads its ids with zeros, so that the mismatch can be shown."""
+    if len(ids) <= SAMPLED_USERS:
+        return ids
+    return ids.take(pc.bottom_k_unstable(pc.utf8_ltrim(ids, "0 "), SAMPLED_USERS))

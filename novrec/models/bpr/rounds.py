@@ -1,0 +1,137 @@
+"""Training on Spark. A round broadcasts the item factors, trains every block on its own copy, and merges the copies."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from pyspark import RDD, Broadcast, StorageLevel
+
+from novrec.arrays import Floats, Ints
+from novrec.data.block import UserBlock
+from novrec.data.dataset import Dataset
+from novrec.data.exchange import gathered
+from novrec.errors import DivergedError
+from novrec.models.bpr.merge import Change, merged_step
+from novrec.models.bpr.negatives import NearItems
+from novrec.models.bpr.probe import TRIPLES, Probe
+from novrec.models.bpr.shard import ITEMS, USERS, Point, Report, Shard
+from novrec.models.factors import Factors
+
+# A task carries its lineage only back to the last shuffle, so a shuffle now and then keeps it short. Unlike a local
+# checkpoint it survives a lost executor, and unlike a reliable one it needs no folder.
+ROUNDS_BETWEEN_SHUFFLES = 20
+BYTES_MERGED_ON_DRIVER = 128 << 20  # of all blocks' changes. Past it, the executors merge them by item range
+LARGEST_FACTOR = 1e3  # a healthy one is near 1
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One point, as the driver sees it between rounds."""
+
+    item_factors: Floats
+    loss: float = math.inf
+    watched_factors: Floats = field(default_factory=lambda: np.empty((0, 0), np.float32))
+
+
+@dataclass(frozen=True)
+class Rounds:
+    """The state of several points that train together, after some rounds."""
+
+    shards: RDD[Shard]
+    near: Broadcast[dict[float | None, NearItems]]
+    standings: Mapping[Point, Standing]
+    rounds: int = 0
+    epochs: int = 0
+
+    @classmethod
+    def begin(
+        cls,
+        data: Dataset,
+        points: Sequence[Point],
+        start: Factors | None = None,
+        watched: Callable[[UserBlock], Ints] = lambda block: np.empty(0, np.int64),
+    ) -> Rounds:
+        size, genres = len(data.catalogue), data.catalogue.genres
+        near = data.context.broadcast({tau: NearItems.of(genres, tau) for tau in {point.tau for point in points}})
+
+        def shard(block: UserBlock, earlier: Floats | None = None) -> Shard:
+            factors = {p: p.initial(len(block), USERS, block.index) if earlier is None else earlier for p in points}
+            likes = replace(block.likes, first_times=None, last_times=None)
+            return Shard(block.index, likes, watched(block), factors)
+
+        shards = data.blocks.zip(start.users).map(lambda pair: shard(*pair)) if start else data.blocks.map(shard)
+        standings = {point: Standing(start.items if start else point.initial(size, ITEMS)) for point in points}
+        return cls(shards, near, standings)
+
+    def only(self, points: Collection[Point]) -> Rounds:
+        return replace(self, standings={point: each for point, each in self.standings.items() if point in points})
+
+    def advance(self, epochs: int) -> Rounds:
+        """The state after one more round, which is cached until it is released."""
+        blocks, near, done, shards = self.shards.getNumPartitions(), self.near, self.epochs, self.shards
+        if self.rounds and self.rounds % ROUNDS_BETWEEN_SHUFFLES == 0:
+            shards = shards.keyBy(lambda shard: shard.index).partitionBy(blocks, int).values()
+        items = shards.context.broadcast({point: each.item_factors for point, each in self.standings.items()})
+        probe_size = -(-TRIPLES // blocks)
+        shards = shards.map(lambda shard: shard.trained(items.value, near.value, done, epochs, probe_size))
+        shards.persist(StorageLevel.MEMORY_AND_DISK)
+        small = blocks * sum(each.item_factors.nbytes for each in self.standings.values()) <= BYTES_MERGED_ON_DRIVER
+        results = shards.map(lambda shard: (shard.reports, shard.changes if small else {})).collect()
+        items.unpersist()  # not destroyed: the blocks of a lost executor are rebuilt from it
+        reports = {point: [by_point[point] for by_point, _ in results] for point in self.standings}
+        grams = {point: _user_gram(point, each) for point, each in reports.items()}
+        size = len(next(iter(self.standings.values())).item_factors)
+        if small:
+            steps = {p: merged_step([changes[p] for _, changes in results], size, gram) for p, gram in grams.items()}
+        else:
+            steps = _merged_by_range(shards, size, grams)
+        standings = {point: self._moved(point, steps[point], reports[point]) for point in self.standings}
+        return Rounds(shards, near, standings, self.rounds + 1, done + epochs)
+
+    def factors(self, point: Point) -> Factors:
+        return Factors(self.shards.map(lambda shard: shard.user_factors[point]), self.standings[point].item_factors)
+
+    def release(self) -> None:
+        if self.rounds:
+            self.shards.unpersist()
+
+    def _moved(self, point: Point, step: Floats, reports: Sequence[Report]) -> Standing:
+        _check_bounded(point, step)
+        before, probe = self.standings[point], Probe.joined([report.probe for report in reports])
+        item_factors, loss = probe.guarded(before.item_factors, step, before.loss if len(reports) > 1 else math.inf)
+        return Standing(item_factors, loss, np.vstack([report.watched_factors for report in reports]))
+
+
+def _user_gram(point: Point, reports: Sequence[Report]) -> Floats:
+    for report in reports:
+        _check_bounded(point, report.probe.user_factors)
+        _check_bounded(point, report.user_gram, limit=math.inf)
+    return np.sum([report.user_gram for report in reports], axis=0, dtype=np.float64)
+
+
+def _check_bounded(point: Point, values: Floats, limit: float = LARGEST_FACTOR) -> None:
+    if not np.abs(values).max(initial=0) < limit:
+        raise DivergedError(
+            f"Training diverged with learning_rate = {point.sgd.learning_rate:g} and "
+            f"regularization = {point.sgd.regularization:g}.\nLower model.learning_rate; 0.01 to 0.05 suits most logs."
+        )
+
+
+def _merged_by_range(shards: RDD[Shard], size: int, grams: Mapping[Point, Floats]) -> dict[Point, Floats]:
+    count = shards.getNumPartitions()
+    edges = np.linspace(0, size, count + 1).astype(int)
+
+    def parts(shard: Shard) -> Iterator[tuple[int, tuple[int, int, dict[Point, Change]]]]:
+        for k in range(count):
+            yield k, (shard.index, k, {point: each.within(*edges[k : k + 2]) for point, each in shard.changes.items()})
+
+    def merge(parts: list[tuple[int, int, dict[Point, Change]]]) -> dict[Point, Floats]:
+        parts.sort(key=lambda part: part[0])
+        width = np.diff(edges)[parts[0][1]]
+        return {point: merged_step([part[2][point] for part in parts], width, gram) for point, gram in grams.items()}
+
+    ranges = gathered(shards.flatMap(parts), count).map(merge).collect()
+    return {point: np.vstack([steps[point] for steps in ranges]) for point in grams}

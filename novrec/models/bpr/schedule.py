@@ -1,0 +1,131 @@
+"""How long BPR trains and with which settings: as the config says, or as validation rows choose where it is silent."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from novrec.arrays import Floats, Ints
+from novrec.config.model import ModelSettings
+from novrec.data.block import UserBlock
+from novrec.data.dataset import Dataset
+from novrec.data.hashing import uniform
+from novrec.data.validation import tuning_users
+from novrec.evaluation.metrics import ndcg
+from novrec.models.bpr.local import Sgd
+from novrec.models.bpr.rounds import Rounds
+from novrec.models.bpr.shard import Point
+from novrec.models.factors import Factors
+from novrec.progress import step
+from novrec.ranking.dense import DenseScores
+from novrec.ranking.sieve import sift
+from novrec.ranking.top import best, tiles
+
+FACTORS, LEARNING_RATE, CANDIDATES = 64, 0.05, 8
+REGULARIZATIONS = (0.02, 0.005, 0.05)  # the first is used where there is nothing to choose by
+EPOCHS, MOST_EPOCHS = 60, 200  # likewise
+LOCAL_EPOCHS = 10
+
+WATCHED_USERS, WATCHED_SCORES = 5000, 2 * 10**8  # what the driver ranks for each point after each round, at most
+FEWEST_WATCHED = 50  # with fewer, validation would choose by noise
+GAIN, PATIENCE = 1.005, 2  # a point stops after this many rounds without this gain on its own best
+_WATCH_SALT = 201
+
+Curve = list[dict[str, float]]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    point: Point
+    factors: Factors
+    epochs: int
+    curve: Curve = field(default_factory=list)
+
+
+def point_of(settings: ModelSettings, seed: int, regularization: float = REGULARIZATIONS[0]) -> Point:
+    restricted = settings.kind == "bpr-dist" and settings.beta > 0
+    sgd = Sgd(
+        settings.learning_rate or LEARNING_RATE,
+        regularization if settings.regularization is None else settings.regularization,
+        settings.candidates or CANDIDATES,
+        settings.beta if restricted else 0.0,
+    )
+    return Point(settings.factors or FACTORS, sgd, settings.tau if restricted else None, seed)
+
+
+def round_lengths(epochs: int, local_epochs: int | None) -> list[int]:
+    length = local_epochs or LOCAL_EPOCHS
+    return [min(length, epochs - done) for done in range(0, epochs, length)]
+
+
+def train_for(data: Dataset, points: Sequence[Point], lengths: Sequence[int], start: Factors | None) -> list[Outcome]:
+    """Train the points together, in rounds of the given lengths."""
+    state, curves = Rounds.begin(data, points, start), {point: Curve() for point in points}
+    with step("Training BPR", sum(lengths)) as advance:
+        for epochs in lengths:
+            previous, state = state, state.advance(epochs)
+            previous.release()
+            for point, standing in state.standings.items():
+                curves[point].append({"epoch": state.epochs, "loss": standing.loss})
+            advance(epochs)
+    return [Outcome(point, state.factors(point), state.epochs, curves[point]) for point in points]
+
+
+def race(
+    data: Dataset, points: Sequence[Point], lengths: Sequence[int], start: Factors | None, stop_early: bool
+) -> Outcome:
+    """Train the points together and keep the best on validation rows: at its best round, or else at the last."""
+    share = max(FEWEST_WATCHED * 10, min(WATCHED_USERS, WATCHED_SCORES // len(data.catalogue))) / data.counts.judged
+
+    def watched(block: UserBlock) -> Ints:
+        users = tuning_users(block)
+        return users[uniform(block.keys[users], _WATCH_SALT) < share]
+
+    sample = data.blocks.map(lambda block: replace(block, allow=None, deny=None).take(watched(block))).collect()
+    state, curves = Rounds.begin(data, points, start, watched), {point: Curve() for point in points}
+    kept, kept_point, kept_accuracy = state, points[0], -1.0
+    with step("Training BPR", sum(lengths)) as advance:
+        for epochs in lengths:
+            previous, state, kept_before = state, state.advance(epochs), kept
+            kept_accuracy = kept_accuracy if stop_early else -1.0
+            for point, standing in state.standings.items():
+                accuracy = _accuracy(sample, standing.watched_factors, standing.item_factors)
+                curves[point].append({"epoch": state.epochs, "loss": standing.loss, "ndcg": accuracy})
+                if accuracy > kept_accuracy:
+                    kept, kept_point, kept_accuracy = state, point, accuracy
+            for old in (previous, kept_before):
+                if old.shards is not kept.shards:
+                    old.release()
+            advance(epochs)
+            running = _still_running({point: curves[point] for point in state.standings}, kept_accuracy)
+            state = state.only(running if stop_early else {*running, kept_point})
+            if not state.standings:
+                break
+    if state.shards is not kept.shards:
+        state.release()
+    return Outcome(kept_point, kept.factors(kept_point), kept.epochs, curves[kept_point])
+
+
+def _still_running(curves: Mapping[Point, Curve], to_beat: float) -> list[Point]:
+    """The points that are still gaining, and fast enough to catch the best so far within a few rounds."""
+    running = []
+    for point, curve in curves.items():
+        accuracies = np.array([each["ndcg"] for each in curve])
+        earlier, recent = accuracies[:-PATIENCE].max(initial=0), accuracies[-PATIENCE:].max()
+        if len(curve) <= PATIENCE or (recent > GAIN * earlier and recent + 2 * (recent - earlier) >= to_beat):
+            running.append(point)
+    return running
+
+
+def _accuracy(sample: Sequence[UserBlock], user_factors: Floats, item_factors: Floats) -> float:
+    """nDCG@20. The user factors are those of the sample's blocks in turn."""
+    scorer, total, first = DenseScores(user_factors, item_factors), 0.0, 0
+    for block in sample:
+        for users in tiles(np.arange(len(block)), len(item_factors)):
+            values = scorer(first + users).values
+            sift(values, block, users, exclude_seen=True)
+            total += ndcg(best(values, 20)[0], block.held_out.take(users)).sum()
+        first += len(block)
+    return float(total / max(first, 1))

@@ -1,0 +1,84 @@
+"""What an executor keeps of one block while BPR trains, and its part in a round."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from pyspark import TaskContext
+
+from novrec.arrays import Floats, Ints
+from novrec.data.rows import Rows
+from novrec.models.bpr.local import Sgd, train_block
+from novrec.models.bpr.merge import Change
+from novrec.models.bpr.negatives import NearItems
+from novrec.models.bpr.probe import Probe, draw_triples
+
+INITIAL_SPREAD = 0.1
+
+# Each use of random numbers has its own stream, seeded by (seed, stream, block, ...). A retried task draws the same.
+ITEMS, USERS, PROBE, ROUND = range(4)
+
+
+@dataclass(frozen=True)
+class Point:
+    """One model among those that train in the same rounds."""
+
+    factors: int
+    sgd: Sgd
+    tau: float | None
+    seed: int
+
+    def initial(self, rows: int, *stream: int) -> Floats:
+        rng = np.random.default_rng([self.seed, *stream])
+        return rng.standard_normal((rows, self.factors), np.float32) * np.float32(INITIAL_SPREAD)
+
+
+@dataclass(frozen=True)
+class Report:
+    """What the driver learns of one block and one point in a round, besides the change."""
+
+    user_gram: Floats
+    probe: Probe
+    watched_factors: Floats
+
+
+@dataclass(frozen=True)
+class Shard:
+    index: int
+    likes: Rows
+    watched: Ints  # users whose factors the driver follows, to stop early
+    user_factors: Mapping[Point, Floats]
+    triples: Mapping[Point, tuple[Ints, Ints]] = field(default_factory=dict)
+    changes: Mapping[Point, Change] = field(default_factory=dict)
+    reports: Mapping[Point, Report] = field(default_factory=dict)
+
+    def trained(
+        self,
+        item_factors: Mapping[Point, Floats],
+        near: Mapping[float | None, NearItems],
+        done: int,
+        epochs: int,
+        probe_size: int,
+    ) -> Shard:
+        """After `epochs` more for each of the given points. The other points are dropped."""
+        task = TaskContext.get()
+        threads = max(1, int(task.cpus())) if task else 1
+        user_factors, triples, changes, reports = {}, {}, {}, {}
+        for point, before in item_factors.items():
+            sgd, table = point.sgd, near[point.tau]
+            rng = np.random.default_rng([point.seed, ROUND, self.index, done])
+            learned = train_block(self.likes, self.user_factors[point], before, table, sgd, epochs, rng, threads)
+            users = user_factors[point] = learned.user_factors
+            triples[point] = probed, items = self.triples.get(point) or draw_triples(
+                self.likes, table, sgd, probe_size, np.random.default_rng([point.seed, PROBE, self.index])
+            )
+            touched = np.flatnonzero(learned.tally[:, 1]).astype(np.int32)
+            curvature, samples = learned.tally[touched].T * np.float32(sgd.learning_rate)
+            with np.errstate(all="ignore"):  # the driver reports a divergence
+                steps = (learned.item_factors - before)[touched]
+                gram = users.T * self.likes.lengths.astype(np.float32) @ users
+            changes[point] = Change(touched, steps, curvature, samples * np.float32(sgd.regularization))
+            reports[point] = Report(gram, Probe(users[probed], items), users[self.watched])
+        return Shard(self.index, self.likes, self.watched, user_factors, triples, changes, reports)

@@ -1,0 +1,106 @@
+"""The novelty dial: finding the weight that meets a user's aim on validation rows, and what it costs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from novrec.arrays import Floats, Ints
+from novrec.config.model import NoveltySettings
+from novrec.data.block import UserBlock
+from novrec.data.dataset import Dataset
+from novrec.data.hashing import uniform
+from novrec.data.validation import tuning_users
+from novrec.errors import InputError
+from novrec.evaluation.measure import Measured, measure_many
+from novrec.models.base import Model
+from novrec.progress import log, step
+from novrec.ranking.rank import ranked_many
+from novrec.ranking.rules import Rules
+
+WEIGHTS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
+FINER_WEIGHTS = 5  # tried between the two of those that bracket the aim
+USERS = 8000
+EPD_TOLERANCE = 0.01
+_SALT = 301
+
+
+def dial(model: Model, data: Dataset, rules: Rules, novelty: NoveltySettings | None) -> tuple[Rules, dict[str, Any]]:
+    """The rules with their weight set, and what it cost. `data` has the validation slice held out."""
+    if novelty is None:
+        return rules, {}
+    share = USERS / max(data.counts.judged, 1)
+
+    def sample(block: UserBlock) -> Ints:
+        users = tuning_users(block)
+        return users[uniform(block.keys[users], _SALT) < share]
+
+    def measured(weights: Sequence[float]) -> dict[float, Measured]:
+        lists = ranked_many(model.scorers(data), [rules.weighted(weight) for weight in weights], sample)
+        return dict(zip(weights, measure_many(lists, data), strict=True))
+
+    with step("Setting the novelty dial"):
+        tried = measured(WEIGHTS if novelty.weight is None else sorted({0.0, novelty.weight}))
+        if novelty.weight is None:
+            _check_reachable(tried, novelty)
+            low, high = _bracket(tried, novelty)
+            tried |= measured(np.linspace(low, high, FINER_WEIGHTS + 2)[1:-1].tolist()) if low < high else {}
+    weight = _weight(tried, novelty) if novelty.weight is None else novelty.weight
+    facts: dict[str, Any] = {"method": rules.method, "measure": rules.measure, "weight": weight}
+    if tried[0.0].users:
+        facts |= _cost(tried, weight) | {"curve": [{"weight": each, **tried[each].means} for each in sorted(tried)]}
+        log.info("Novelty weight %.3f costs %.1f%% of validation nDCG", weight, 100 * facts["accuracy_loss"])
+    return rules.weighted(weight), facts
+
+
+def _curve(tried: dict[float, Measured], metric: str) -> tuple[Floats, Floats]:
+    weights = sorted(tried)
+    return np.array(weights), np.array([tried[weight].means[metric] for weight in weights])
+
+
+def _overshoot(tried: dict[float, Measured], novelty: NoveltySettings) -> tuple[Floats, Floats]:
+    """How far past the aim each weight goes. The aim is where this first rises above 0."""
+    if novelty.target_epd is not None:
+        weights, epd = _curve(tried, "epd")
+        return weights, epd - novelty.target_epd
+    weights, ndcg = _curve(tried, "ndcg")
+    return weights, (1 - (novelty.max_accuracy_loss or 0)) * ndcg[0] - ndcg
+
+
+def _bracket(tried: dict[float, Measured], novelty: NoveltySettings) -> tuple[float, float]:
+    weights, overshoot = _overshoot(tried, novelty)
+    past = np.flatnonzero(overshoot > 0)
+    return (weights[max(past[0] - 1, 0)], weights[past[0]]) if len(past) else (weights[-1], weights[-1])
+
+
+def _weight(tried: dict[float, Measured], novelty: NoveltySettings) -> float:
+    weights, overshoot = _overshoot(tried, novelty)
+    low, high = _bracket(tried, novelty)
+    if novelty.target_epd is None or low == high:
+        return round(float(low), 4)  # a loss is a limit, so only a weight that was seen to keep it will do
+    return round(float(np.interp(0, overshoot[np.isin(weights, [low, high])], [low, high])), 4)
+
+
+def _check_reachable(tried: dict[float, Measured], novelty: NoveltySettings) -> None:
+    if not tried[0.0].users or (novelty.target_epd is None and not tried[0.0].means["ndcg"]):
+        raise InputError("The log has too few likes to find a novelty weight on validation rows.\nSet novelty.weight.")
+    if novelty.target_epd is not None:
+        _, epd = _curve(tried, "epd")
+        if not epd[0] - EPD_TOLERANCE <= novelty.target_epd <= epd.max() + EPD_TOLERANCE:
+            raise InputError(
+                f"novelty.target_epd = {novelty.target_epd:g} cannot be reached: with this model and "
+                f'method = "{novelty.method}", EPD goes from {epd[0]:.3f} to {epd.max():.3f}.\n'
+                "Choose a target in that range."
+            )
+
+
+def _cost(tried: dict[float, Measured], weight: float) -> dict[str, float]:
+    cost = {}
+    for metric in tried[0.0].means.keys() & {"ndcg", "epd", "efd"}:
+        cost[f"{metric}_without"] = tried[0.0].means[metric]
+        cost[metric] = float(np.interp(weight, *_curve(tried, metric)))
+    return dict(sorted(cost.items())) | {
+        "accuracy_loss": 1 - cost["ndcg"] / cost["ndcg_without"] if cost["ndcg_without"] else 0.0
+    }

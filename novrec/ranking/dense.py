@@ -1,0 +1,89 @@
+"""The dense engine: user factors times item factors, a tile at a time.
+
+With so few factors BLAS spends its time repacking the items for every tile. Here they are packed once. A score is also
+summed in one fixed order, whatever the tile, so lists do not depend on how users are grouped.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+
+from novrec.arrays import Flags, Floats, Ints
+from novrec.data.rows import offsets_of
+from novrec.jit import lean_kernel
+from novrec.ranking.scores import Scores
+from novrec.ranking.top import best, tiles
+from novrec.simd import LANES, aligned_zeros, load, store
+
+PANEL = 2 * LANES  # items scored at once, for each of GROUP users
+GROUP = 4
+STRIPE_FLOATS = 8192  # of item factors, which stay in the first-level cache while every user of the tile meets them
+SIMILARITY_PAIRS = 10**10  # about five seconds' work
+
+
+class DenseScores:
+    """A `Scorer`. Each tile reuses the memory of the one before."""
+
+    def __init__(self, user_factors: Floats, item_factors: Floats) -> None:
+        self.user_factors, self.item_factors = user_factors, item_factors
+        items, factors = item_factors.shape
+        whole = np.pad(item_factors, ((0, -items % PANEL), (0, 0))).reshape(-1, PANEL, factors)
+        self._panels = aligned_zeros(len(whole) * factors, PANEL).reshape(-1)
+        self._panels.reshape(-1, factors, PANEL)[:] = whole.transpose(0, 2, 1)
+        self._memory = np.empty(0, np.float32)
+
+    def __call__(self, users: Ints) -> Scores:
+        items, factors = self.item_factors.shape
+        grouped = np.zeros((len(users) + -len(users) % GROUP, factors), np.float32)
+        grouped[: len(users)] = self.user_factors[users]
+        if len(self._memory) < len(grouped) * items + PANEL:
+            self._memory = np.empty(len(grouped) * items + PANEL, np.float32)
+        _multiply(grouped, self._panels, items, self._memory)
+        return Scores(self._memory[: len(users) * items].reshape(len(users), items))
+
+
+@lean_kernel
+def _multiply(users: Floats, panels: Floats, items: int, tile: Floats) -> None:
+    """Panels go last to first: the last one spills into the next row, where the first then overwrites it."""
+    factors = users.shape[1]
+    stripe = max(1, STRIPE_FLOATS // (PANEL * factors))
+    for end in range(len(panels) // (PANEL * factors), 0, -stripe):
+        for user in range(0, len(users), GROUP):
+            a, b, c, d = users[user], users[user + 1], users[user + 2], users[user + 3]
+            for panel in range(end - 1, max(end - stripe, 0) - 1, -1):
+                at = panel * PANEL * factors
+                left, right = load(panels, at), load(panels, at + LANES)
+                a0, b0, c0, d0 = a[0] * left, b[0] * left, c[0] * left, d[0] * left
+                a1, b1, c1, d1 = a[0] * right, b[0] * right, c[0] * right, d[0] * right
+                for k in range(np.uint64(1), np.uint64(factors)):
+                    at += PANEL
+                    left, right = load(panels, at), load(panels, at + LANES)
+                    a0, b0, c0, d0 = a0 + a[k] * left, b0 + b[k] * left, c0 + c[k] * left, d0 + d[k] * left
+                    a1, b1, c1, d1 = a1 + a[k] * right, b1 + b[k] * right, c1 + c[k] * right, d1 + d[k] * right
+                at = user * items + panel * PANEL
+                for left, right in ((a0, a1), (b0, b1), (c0, c1), (d0, d1)):
+                    store(tile, at, left)
+                    store(tile, at + LANES, right)
+                    at += items
+
+
+def similar_by_cosine(item_factors: Floats, item_likes: Ints, count: int) -> sparse.csr_array:
+    """Each liked item's nearest in factor space. In a huge catalogue they are sought among the most liked."""
+    liked: Flags = item_likes > 0
+    queries = np.flatnonzero(liked)
+    most_liked = np.argsort(-item_likes, kind="stable")[: len(queries)]
+    targets = np.sort(most_liked[: max(count + 1, SIMILARITY_PAIRS // max(len(queries), 1))])
+    places = np.full(len(liked), -1)
+    places[targets] = np.arange(len(targets))
+    directions = item_factors / np.maximum(np.linalg.norm(item_factors, axis=1, keepdims=True), 1e-12)
+    scorer = DenseScores(directions, directions[targets])
+    found, cosines = np.full((len(liked), count), -1, np.int32), np.zeros((len(liked), count), np.float32)
+    for items in tiles(queries, len(targets)):
+        values = scorer(items).values
+        among = np.flatnonzero(places[items] >= 0)
+        values[among, places[items[among]]] = -np.inf
+        found[items], cosines[items] = best(values, count)
+    filled = found >= 0
+    offsets = offsets_of(filled.sum(axis=1))
+    return sparse.csr_array((cosines[filled], targets[found[filled]], offsets), shape=(len(liked), len(liked)))

@@ -1,0 +1,99 @@
+"""Writing the tables of a run's folder."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyspark import AccumulatorParam
+from pyspark.sql.pandas.types import to_arrow_type
+from pyspark.sql.types import ArrayType, StringType, StructType
+from scipy import sparse
+
+from novrec.arrays import Ints
+from novrec.data.block import UserBlock
+from novrec.data.dataset import Dataset
+from novrec.data.exchange import frame_of
+from novrec.data.rows import Rows
+from novrec.evaluation.examples import examples_in, titled
+from novrec.models.base import Model
+from novrec.ranking.rank import ranked
+from novrec.ranking.rules import Rules
+from novrec.ranking.scores import Lists
+from novrec.ranking.tables import lists_frame
+from novrec.ranking.top import best
+from novrec.storage import Folder
+
+PART = "part-0.parquet"
+
+
+def write_recommendations(folder: Folder, model: Model, data: Dataset, rules: Rules) -> list[Any]:
+    """Rank and write every served user's list. Returns a few of them for the report."""
+    kind, examples = model.settings.kind, data.context.accumulator({}, _ByBlock())
+
+    def noted(block: UserBlock, lists: Lists) -> tuple[UserBlock, Lists]:
+        examples.add({block.index: examples_in(block, {kind: lists})})
+        return block, lists
+
+    lists = ranked(model.scorers(data), rules).map(lambda pair: noted(*pair))
+    lists_frame(lists, data, kind).write.parquet((folder / "recommendations").uri)
+    return titled([each for _, some in sorted(examples.value.items()) for each in some], data.catalogue)
+
+
+class _ByBlock(AccumulatorParam):
+    """Keyed by block, so that a retried task adds nothing."""
+
+    def zero(self, value: dict[int, Any]) -> dict[int, Any]:
+        return {}
+
+    def addInPlace(self, some: dict[int, Any], others: dict[int, Any]) -> dict[int, Any]:
+        return some | others
+
+
+def write_similar_items(folder: Folder, similar: sparse.csr_array, data: Dataset) -> None:
+    rows = Rows(similar.indptr, similar.indices)
+    owners = rows.owners
+    order = np.lexsort((rows.items, -similar.data, owners))
+    columns = {
+        "item_id": _item_ids(data, owners),
+        "similar_item_id": _item_ids(data, rows.items[order]),
+        "rank": (np.arange(len(order)) - rows.offsets[owners] + 1).astype(np.int32),
+        "score": similar.data[order].astype(np.float32),
+    }
+    folder.write_table(f"similar_items/{PART}", pa.table(columns))
+
+
+def write_popular(folder: Folder, data: Dataset, rules: Rules) -> None:
+    """The list for visitors with no history."""
+    items, scores = best(np.where(data.listable, rules.popularity, -np.inf)[None], rules.size)
+    listed = items >= 0
+    ranks = np.arange(1, listed.sum() + 1, dtype=np.int32)
+    columns = {"item_id": _item_ids(data, items[listed]), "rank": ranks, "score": scores[listed]}
+    folder.write_table(f"popular/{PART}", pa.table(columns))
+
+
+def write_metrics(folder: Folder, means: Mapping[str, Mapping[str, float]]) -> None:
+    """`means` is by model, then by metric."""
+    rows = [{"model": name, "metric": k, "value": v} for name, each in means.items() for k, v in each.items()]
+    schema = pa.schema({"model": pa.string(), "metric": pa.string(), "value": pa.float64()})
+    folder.write_table(f"metrics/{PART}", pa.Table.from_pylist(rows, schema))
+
+
+def write_histories(folder: Folder, data: Dataset) -> None:
+    """What `show` needs, with ids as text: each user's likes, oldest first, and the catalogue in its own order."""
+    item_ids = data.context.broadcast(data.catalogue.ids)
+
+    def table(block: UserBlock) -> pa.Table:
+        likes = pa.DictionaryArray.from_arrays(block.likes.items, item_ids.value)
+        lists = pa.ListArray.from_arrays(block.likes.offsets.astype(np.int32), likes)
+        return pa.table({"user_id": block.user_ids, "likes": lists})
+
+    schema = StructType().add("user_id", "string").add("likes", ArrayType(StringType()))
+    frame_of(data.spark, data.blocks.map(table), schema).write.parquet((folder / "model/histories").uri)
+    folder.write_table("model/items.parquet", pa.table({"item_id": data.catalogue.ids, "title": data.catalogue.titles}))
+
+
+def _item_ids(data: Dataset, items: Ints) -> pa.Array:
+    return data.catalogue.ids.cast(to_arrow_type(data.item_type)).take(items)

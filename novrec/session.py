@@ -1,0 +1,107 @@
+"""The Spark session of a command: spark-submit's, or else a local one that is sized to the machine."""
+
+from __future__ import annotations
+
+import logging
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+from pyspark import SparkConf, SparkContext
+from pyspark.sql import SparkSession
+
+from novrec.config import Config
+from novrec.config.secrets import redacted
+from novrec.errors import InputError, NovrecError
+from novrec.progress import step
+
+HEAP_SHARE = 0.25  # of the machine's memory. The arrays live in Python workers, which need the rest
+
+DEFAULTS = {
+    "spark.app.name": "novrec",
+    "spark.log.level": "FATAL",  # a failure reaches Python as an exception
+    "spark.ui.showConsoleProgress": "false",
+    "spark.sql.execution.arrow.maxRecordsPerBatch": "65536",
+}
+
+
+@contextmanager
+def session_for(config: Config) -> Iterator[SparkSession]:
+    """Start Spark for as long as a command runs. spark-submit's settings win over `[spark]`, and those over ours."""
+    with step("Starting Spark"):
+        spark = _submitted(config) if "PYSPARK_GATEWAY_PORT" in os.environ else _launched(config)
+    try:
+        yield spark
+    finally:
+        spark.stop()
+
+
+def require_classic(spark: SparkSession) -> None:
+    if type(spark).__module__.startswith("pyspark.sql.connect"):
+        raise InputError("novrec needs RDDs and broadcasts, which Spark Connect lacks: run it on a classic session.")
+
+
+def _submitted(config: Config) -> SparkSession:
+    SparkContext._ensure_initialized()  # connects to the JVM, where spark-submit's settings are
+    given = dict(SparkConf().getAll())
+    return _started(DEFAULTS | config.spark | given, config)
+
+
+def _launched(config: Config) -> SparkSession:
+    if "SPARK_REMOTE" in os.environ or "spark.remote" in config.spark:
+        raise InputError("novrec needs RDDs and broadcasts, which Spark Connect lacks: unset the remote.")
+    home = os.environ.get("JAVA_HOME")
+    if not shutil.which("java", path=str(Path(home, "bin")) if home else None):
+        raise InputError(
+            "Spark needs Java 17 or later: install it with `sudo apt install default-jre-headless` or "
+            "`brew install openjdk@17`, and if you set JAVA_HOME, point it there."
+        )
+    local = config.spark.get("spark.master", "local").startswith("local")
+    if local:
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    # The JVM keeps the standard error that it starts with, so all its noise goes to this file.
+    with tempfile.TemporaryFile() as noise:
+        try:
+            with _standard_error_to(noise.fileno()):
+                return _started(DEFAULTS | (_local_settings() if local else {}) | config.spark, config)
+        except Exception as error:
+            noise.seek(0)
+            said = noise.read().decode(errors="replace").strip() or str(error)
+            raise NovrecError(f"Spark did not start. It said:\n{redacted(said)}") from error
+
+
+def _local_settings() -> dict[str, str]:
+    heap = max(1024, int(psutil.virtual_memory().total * HEAP_SHARE) >> 20)
+    return {
+        "spark.master": "local[*]",
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.memory": f"{heap}m",
+        "spark.driver.defaultJavaOptions": "-XX:+UseParallelGC -Xmn384m",
+        "spark.ui.enabled": "false",
+        "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
+    }
+
+
+def _started(settings: dict[str, str], config: Config) -> SparkSession:
+    if config.output.table or config.interactions.table:
+        settings = {"spark.sql.catalogImplementation": "hive"} | settings  # the built-in one ends with the session
+    logging.getLogger("py4j").setLevel(logging.CRITICAL)
+    spark = SparkSession.builder.config(map=dict(settings)).getOrCreate()
+    require_classic(spark)
+    return spark
+
+
+@contextmanager
+def _standard_error_to(descriptor: int) -> Iterator[None]:
+    original = os.dup(2)
+    os.dup2(descriptor, 2)
+    try:
+        yield
+    finally:
+        os.dup2(original, 2)
+        os.close(original)
