@@ -1,7 +1,12 @@
 """Settings of the neighbours model."""
 
+from pydantic import Field
+
 from novrec.config.section import Section
+
+MAX_NEIGHBOURS = 1000
 
 
 class NeighboursSettings(Section):
-    pass
+    neighbours: int = Field(100, ge=1, le=MAX_NEIGHBOURS)
+    ridge: float = Field(25.0, ge=0)

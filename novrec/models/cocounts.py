@@ -19,11 +19,12 @@ from novrec.data.dataset import Dataset
 from novrec.data.hashing import pair_keys, uniform
 from novrec.data.rows import Rows, offsets_of
 from novrec.models.sparse_scores import compact, strongest
+from novrec.progress import step
 
 MAX_HISTORY = 300  # likes of one user that form pairs, which bounds a user's cost
 FULL_WEIGHT_HISTORY = 10  # a longer history is damped
 MAX_STEPS = 10  # between the likes of an ordered pair. At a decay of 0.5 the next step would weigh a thousandth
-KEEP = 300
+KEEP = 200
 UNIT = 2.0**-12
 
 MAX_ENTRIES = 40_000_000  # 320 MB, a third of Spark's default limit on results
@@ -37,10 +38,23 @@ _HISTORY_SALT = 201
 class PairCounts:
     pairs: sparse.csr_array  # items by items, without the diagonal. Of an ordered pair, the row is the earlier item
     totals: Floats  # each item's likes, damped as the pairs are: the diagonal
+    scales: Floats  # sqrt(likes + 1) of each item. A pair's strength is its count over its column's scale
+    cutoffs: Floats  # for each row, a strength that no pruned pair exceeds
+
+    @classmethod
+    def pruned(cls, sums: sparse.csr_array, first_item: int, scales: Floats, keep: int) -> PairCounts:
+        """From some consecutive rows of the full counts, which this takes the diagonal out of."""
+        totals, rows = sums.diagonal(first_item), np.arange(first_item, first_item + sums.shape[0], dtype=np.int32)
+        sums.data[sums.indices == np.repeat(rows, np.diff(sums.indptr))] = 0
+        sums.eliminate_zeros()
+        pairs, cut = strongest(sums, keep, 1 / scales), np.diff(sums.indptr) > keep
+        cutoffs, survivors = np.zeros(len(rows), np.float32), pairs[np.flatnonzero(cut)]
+        cutoffs[cut] = (survivors.data / scales[survivors.indices]).reshape(-1, keep).min(axis=1)
+        return cls(pairs, totals.astype(np.float32), scales, cutoffs)
 
 
 def count_pairs(data: Dataset, decay: float | None = None, keep: int = KEEP) -> PairCounts:
-    """Pairs of likes, in one Spark job. Row i keeps the `keep` items j with the highest count / sqrt(j's likes + 1).
+    """Pairs of likes, in one Spark job. Each row keeps its `keep` strongest.
 
     With a `decay` the pairs run from earlier to later, and weigh `decay` times less for each like between them.
     """
@@ -49,7 +63,8 @@ def count_pairs(data: Dataset, decay: float | None = None, keep: int = KEEP) -> 
     mappers = max(data.context.defaultParallelism, data.counts.likes // LIKES_PER_MAPPER)
     edges = item_ranges(item_likes, LIKES_PER_RANGE)
     reducers = min(len(edges) - 1, mappers)
-    shared = data.context.broadcast((data.catalogue.keys, 1 / np.sqrt(item_likes + 1)))
+    scales = np.sqrt(item_likes + 1, dtype=np.float32)
+    shared = data.context.broadcast((data.catalogue.keys, scales))
 
     def count(blocks: Iterable[UserBlock]) -> Iterator[tuple[int, sparse.csr_array]]:
         histories = [capped_histories(block, shared.value[0]) for block in blocks]
@@ -57,16 +72,15 @@ def count_pairs(data: Dataset, decay: float | None = None, keep: int = KEEP) -> 
             rows = pair_sums(_joined(histories), size, decay)
             yield from ((part, rows(slice(*edges[part : part + 2]))) for part in range(len(edges) - 1))
 
-    def prune(part: int, sums: sparse.csr_array) -> tuple[int, sparse.csr_array, Floats]:
-        totals = sums.diagonal(edges[part])
-        sums.data[sums.indices == edges[part] + np.repeat(np.arange(len(totals)), np.diff(sums.indptr))] = 0
-        sums.eliminate_zeros()
-        return part, strongest(sums, keep, shared.value[1]), totals
+    def prune(part: int, sums: sparse.csr_array) -> tuple[int, sparse.csr_array, Floats, Floats]:
+        kept = PairCounts.pruned(sums, edges[part], shared.value[1], keep)
+        return part, kept.pairs, kept.totals, kept.cutoffs
 
-    summed = data.blocks.coalesce(mappers).mapPartitions(count).reduceByKey(add, reducers, partitionFunc=int)
-    _, pairs, totals = zip(*sorted(summed.map(lambda entry: prune(*entry)).collect()), strict=True)
+    with step("Counting pairs of likes"):
+        summed = data.blocks.coalesce(mappers).mapPartitions(count).reduceByKey(add, reducers, partitionFunc=int)
+        _, pairs, totals, cutoffs = zip(*sorted(summed.map(lambda entry: prune(*entry)).collect()), strict=True)
     shared.unpersist()
-    return PairCounts(compact(sparse.vstack(pairs)), np.concatenate(totals).astype(np.float32))
+    return PairCounts(compact(sparse.vstack(pairs)), np.concatenate(totals), scales, np.concatenate(cutoffs))
 
 
 def item_ranges(work: Ints, most: int) -> Ints:

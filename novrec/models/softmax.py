@@ -10,10 +10,9 @@ import numpy as np
 from novrec.arrays import Flags, Floats, Ints
 from novrec.data.block import UserBlock
 from novrec.data.validation import tuning_users
-from novrec.ranking.top import best
+from novrec.ranking.top import best, tiles
 
 SHORTLIST = 100
-TILE_CELLS = 4_000_000
 
 Describer = Callable[[Ints], tuple[Floats, Callable[[Ints], Floats]]]
 """For some users of a block: a tile to take shortlists from, and a function from shortlists to their features."""
@@ -42,9 +41,8 @@ def shortlist_examples(
     block: UserBlock, describe: Describer, catalogue_size: int, length: int = SHORTLIST
 ) -> list[Examples]:
     """Examples from a block's tuning users, a tile at a time. Flat-map this over blocks, collect, and join."""
-    users, step, parts = tuning_users(block), max(1, TILE_CELLS // catalogue_size), []
-    for start in range(0, len(users), step):
-        some = users[start : start + step]
+    parts = []
+    for some in tiles(tuning_users(block), catalogue_size):
         tile, features_of = describe(some)
         for seen in (block.likes.take(some), block.passed.take(some)):
             tile[seen.owners, seen.items] = -np.inf

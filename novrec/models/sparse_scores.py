@@ -20,7 +20,7 @@ from novrec.ranking.scores import REASONS, Scores
 if TYPE_CHECKING:
     from novrec.storage import Folder
 
-_Arrays = tuple[Ints, Ints, Floats]
+Arrays = tuple[Ints, Ints, Floats]
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def sparse_scores(histories: sparse.csr_array, table: sparse.csr_array, base: Fl
 
 def add_product(tile: Floats, histories: sparse.csr_array, table: sparse.csr_array) -> None:
     """tile += histories @ table, with nothing in between."""
-    _add_product(tile, _arrays(histories), _arrays(table))
+    _add_product(tile, arrays_of(histories), arrays_of(table))
 
 
 def links(histories: sparse.csr_array, table: sparse.csr_array, items: Ints) -> Links:
@@ -60,7 +60,7 @@ def links(histories: sparse.csr_array, table: sparse.csr_array, items: Ints) -> 
     sources = np.full(strengths.shape, -1, np.int32)
     places = np.full(table.shape[1], -1, np.int32)
     items = np.ascontiguousarray(items, np.int32)
-    _follow_links(_arrays(histories), _arrays(table), items, places, total, count, strengths, sources)
+    _follow_links(arrays_of(histories), arrays_of(table), items, places, total, count, strengths, sources)
     return Links(total, count, strengths, sources)
 
 
@@ -88,7 +88,7 @@ def strongest(table: sparse.csr_array, count: int, column_weights: Floats | None
 def compact(table: sparse.sparray) -> sparse.csr_array:
     """The table in the types that the kernels read without a copy. Whatever is broadcast should be compact."""
     rows = sparse.csr_array(table)
-    return sparse.csr_array(_arrays(rows)[::-1], rows.shape)
+    return sparse.csr_array(arrays_of(rows)[::-1], rows.shape)
 
 
 def renumbered(table: sparse.csr_array, renumbering: sparse.csr_array) -> sparse.csr_array:
@@ -113,13 +113,13 @@ def load_table(folder: Folder, name: str) -> sparse.csr_array:
     return compact(sparse.coo_array((values, (rows, columns)), shape))
 
 
-def _arrays(table: sparse.csr_array) -> _Arrays:
+def arrays_of(table: sparse.csr_array) -> Arrays:
     """One set of types, so that each kernel is compiled once."""
     return np.asarray(table.indptr, np.int32), np.asarray(table.indices, np.int32), np.asarray(table.data, np.float32)
 
 
 @lean_kernel
-def _add_product(tile: Floats, histories: _Arrays, table: _Arrays) -> None:
+def _add_product(tile: Floats, histories: Arrays, table: Arrays) -> None:
     (history_starts, history, weights), (starts, targets, values) = histories, table
     for user in range(len(tile)):
         for entry in range(history_starts[user], history_starts[user + 1]):
@@ -131,8 +131,8 @@ def _add_product(tile: Floats, histories: _Arrays, table: _Arrays) -> None:
 
 @lean_kernel
 def _follow_links(
-    histories: _Arrays,
-    table: _Arrays,
+    histories: Arrays,
+    table: Arrays,
     items: Ints,
     places: Ints,
     total: Floats,
