@@ -28,6 +28,11 @@ DEFAULTS = {
     "spark.ui.showConsoleProgress": "false",
     "spark.sql.execution.arrow.maxRecordsPerBatch": "65536",
 }
+LOCAL_WORKERS = {
+    "spark.python.daemon.module": "novrec.daemon",
+    "spark.executorEnv.PYTHONPATH": str(Path(__file__).parents[1]),  # the daemon starts before --py-files arrive
+    "spark.python.unix.domain.socket.enabled": "true",
+}
 
 
 @contextmanager
@@ -49,7 +54,8 @@ def require_classic(spark: SparkSession) -> None:
 def _submitted(config: Config) -> SparkSession:
     SparkContext._ensure_initialized()  # connects to the JVM, where spark-submit's settings are
     given = dict(SparkConf().getAll())
-    return _started(DEFAULTS | config.spark | given, config)
+    settings = config.spark | given
+    return _started(DEFAULTS | (LOCAL_WORKERS if _is_local(settings) else {}) | settings, config)
 
 
 def _launched(config: Config) -> SparkSession:
@@ -61,23 +67,27 @@ def _launched(config: Config) -> SparkSession:
             "Spark needs Java 17 or later: install it with `sudo apt install default-jre-headless` or "
             "`brew install openjdk@17`, and if you set JAVA_HOME, point it there."
         )
-    local = config.spark.get("spark.master", "local").startswith("local")
+    local = _is_local(config.spark)
     if local:
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     # The JVM keeps the standard error that it starts with, so all its noise goes to this file.
     with tempfile.TemporaryFile() as noise:
         try:
             with _standard_error_to(noise.fileno()):
-                return _started(DEFAULTS | (_local_settings() if local else {}) | config.spark, config)
+                return _started(DEFAULTS | (local_settings() if local else {}) | config.spark, config)
         except Exception as error:
             noise.seek(0)
             said = noise.read().decode(errors="replace").strip() or str(error)
             raise NovrecError(f"Spark did not start. It said:\n{redacted(said)}") from error
 
 
-def _local_settings() -> dict[str, str]:
+def _is_local(settings: dict[str, str]) -> bool:
+    return settings.get("spark.master", "local").partition("[")[0] == "local"
+
+
+def local_settings() -> dict[str, str]:
     heap = max(1024, int(psutil.virtual_memory().total * HEAP_SHARE) >> 20)
-    return {
+    return LOCAL_WORKERS | {
         "spark.master": "local[*]",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.memory": f"{heap}m",

@@ -12,9 +12,12 @@ settings.load_profile("seeded")
 def spark(tmp_path_factory):
     from pyspark.sql import SparkSession
 
+    from novrec.session import LOCAL_WORKERS
+
     os.environ["PYSPARK_PYTHON"] = sys.executable
     session = (
         SparkSession.builder.master("local[2]")
+        .config(map=LOCAL_WORKERS)
         .config("spark.ui.enabled", "false")
         .config("spark.ui.showConsoleProgress", "false")
         .config("spark.sql.shuffle.partitions", "2")

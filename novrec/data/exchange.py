@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark import RDD
+from pyspark.serializers import NoOpSerializer
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import to_arrow_schema
@@ -31,16 +32,27 @@ def chunks_of(frame: DataFrame) -> RDD[pa.Table]:
     as_text = [field.name for field in frame.schema if not isinstance(field.dataType, IntegralType)]
     frame = frame.withColumns({name: F.col(name).cast("string") for name in ID_COLUMNS if name in as_text})
 
-    def pack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for table in _bounded(batches):
-            for name in set(ID_COLUMNS) & set(table.column_names):
-                ids = pc.dictionary_encode(table[name]).combine_chunks()
-                table = replaced(
-                    table, name, pa.DictionaryArray.from_arrays(ids.indices, ids.dictionary.cast("string"))
-                )
-            yield pa.record_batch({"chunk": [pickle.dumps(table.combine_chunks())]})
+    schema = _arrow_schema(frame)
 
-    return frame.mapInArrow(pack, "chunk binary").rdd.map(lambda row: pickle.loads(row[0]))
+    def tables(messages: Iterable[bytes]) -> Iterator[pa.Table]:
+        for table in _bounded(pa.ipc.read_record_batch(message, schema) for message in messages):
+            for name in {"user_id", "item_id"} & set(table.column_names):
+                ids = pc.dictionary_encode(table[name]).combine_chunks()
+                text = pa.DictionaryArray.from_arrays(ids.indices, ids.dictionary.cast("string"))
+                table = replaced(table, name, text)
+            yield table.combine_chunks()
+
+    # This is what `toPandas` collects. It is five times as fast as `mapInArrow`, and it is an RDD already.
+    messages = frame._jdf.toArrowBatchRdd().toJavaRDD()
+    return RDD(messages, frame.sparkSession.sparkContext, NoOpSerializer()).mapPartitions(tables)
+
+
+def _arrow_schema(frame: DataFrame) -> pa.Schema:
+    """The schema of the frame's Arrow batches, which they do not carry themselves."""
+    spark, key = frame.sparkSession, "spark.sql.execution.arrow.useLargeVarTypes"
+    if not spark.version.startswith("3.") and spark.conf.get(key) == "true":
+        return to_arrow_schema(frame.schema, prefers_large_types=True)
+    return to_arrow_schema(frame.schema)
 
 
 def _bounded(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
