@@ -1,0 +1,175 @@
+"""The two ways to join the sub-translations, and how each finds its weights on validation rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pyspark import RDD, Broadcast
+from scipy import sparse
+from scipy.special import softmax
+
+from novrec.arrays import Flags, Floats, Ints
+from novrec.data.block import UserBlock
+from novrec.data.validation import tuning_users
+from novrec.models.softmax import Examples, fit_weights, shortlist_examples
+from novrec.models.translation.subtranslations import SubTranslations
+from novrec.ranking.scores import Scores
+from novrec.ranking.top import best, tiles
+
+Weights = dict[str, float]
+"""By field. A field that is not named weighs nothing."""
+
+HistoryScorer = Callable[[sparse.csr_array], Scores]
+
+KNOWN_PLACES, NEW_PLACES = 100, 50  # in a shortlist to fit on
+FIRST_GUESS = 0.5  # about the middle of the weights that were fitted on three data sets
+EM_STEPS = 200
+
+
+@dataclass(frozen=True)
+class Linear:
+    """s = Σ α_i·p_i with Σ α_i = 1 (Lin et al., equation 9). Each p_i sums to 1 over the catalogue."""
+
+    alphas: Weights
+
+    @classmethod
+    def given(cls, alphas: Weights) -> Linear:
+        return cls(alphas)
+
+    @classmethod
+    def fit(cls, blocks: RDD[UserBlock], shared: Broadcast[SubTranslations], names: list[str]) -> Linear:
+        def held_out_probabilities(block: UserBlock) -> list[Floats]:
+            parts = shared.value
+            probabilities, found = _probabilities(parts), []
+            for users in tiles(tuning_users(block), len(parts.new)):
+                held_out = block.held_out.take(users)
+                by_field = probabilities(parts.translator.histories(block.likes.take(users)))
+                found.append(by_field[:, held_out.owners, held_out.items].T)
+            return found
+
+        found = blocks.flatMap(held_out_probabilities).collect()
+        return cls(_named(names, likeliest_shares(np.vstack([np.empty((0, len(names))), *found]))))
+
+    def translation_weights(self, parts: SubTranslations) -> Floats:
+        return _ordered(self.alphas, parts.names)
+
+    def scorer(self, parts: SubTranslations) -> HistoryScorer:
+        alphas, probabilities = self.translation_weights(parts), _probabilities(parts)
+
+        def score(histories: sparse.csr_array) -> Scores:
+            terms = alphas[:, None, None] * probabilities(histories)
+
+            def explain(items: Ints) -> Ints:
+                # A history item multiplies a field's term, so it matters in proportion to that term.
+                listed = np.take_along_axis(terms, items[None], axis=2)
+                return parts.translator.because(histories, items, np.moveaxis(listed, 0, 2))
+
+            return Scores(terms.sum(axis=0), explain=explain)
+
+        return score
+
+
+@dataclass(frozen=True)
+class LogLinear:
+    """s = Σ a_i·log P_i(l) + b_i·log P_i(h|l). New items have weights of their own, and a bias to level the scales."""
+
+    language: Weights
+    translation: Weights
+    new_item_language: Weights
+    new_item_translation: Weights
+    new_item_bias: float
+
+    @classmethod
+    def given(cls, alphas: Weights) -> LogLinear:
+        """s = Σ α_i·log p_i, but for a constant."""
+        return cls(alphas, alphas, alphas, alphas, 0.0)
+
+    @classmethod
+    def fit(cls, blocks: RDD[UserBlock], shared: Broadcast[SubTranslations], names: list[str]) -> LogLinear:
+        """Softmax regression on shortlists of known and new items together."""
+        language, translation = FIRST_GUESS * np.eye(len(names))[0], np.full(len(names), FIRST_GUESS)
+
+        def examples(block: UserBlock) -> list[Examples]:
+            parts = shared.value
+            mixture = parts.translator.mixture(translation, language @ parts.priors)
+
+            def describe(users: Ints) -> tuple[Floats, Callable[[Ints], Floats]]:
+                likes = block.likes.take(users)
+                histories = parts.translator.histories(likes)
+                tile = mixture.tile(histories)
+                tile[likes.owners, likes.items] = -np.inf
+                return _best_of_both(tile, parts.new), lambda items: _features(parts, histories, items)
+
+            return shortlist_examples(block, describe, len(parts.new), KNOWN_PLACES + NEW_PLACES)
+
+        # Shortlists leave out the items that a negative weight would favour, so they cannot vouch for one.
+        guess = np.tile([*language, *translation, 0], 2)
+        known, new = fit_weights(blocks.flatMap(examples).collect(), guess, lowest=0).reshape(2, -1)
+        by_field = (_named(names, row) for weights in (known, new) for row in weights[:-1].reshape(2, -1))
+        return cls(*by_field, round(float(new[-1] - known[-1]), 4))  # type: ignore[call-arg]
+
+    def translation_weights(self, parts: SubTranslations) -> Floats:
+        return _by_item(self.translation, self.new_item_translation, parts)
+
+    def scorer(self, parts: SubTranslations) -> HistoryScorer:
+        weights = self.translation_weights(parts)
+        base = (_by_item(self.language, self.new_item_language, parts) * parts.priors).sum(axis=0)
+        mixture = parts.translator.mixture(weights, base + self.new_item_bias * parts.new)
+        return lambda histories: Scores(
+            mixture.tile(histories), explain=lambda items: parts.translator.because(histories, items, weights.T[items])
+        )
+
+
+ENSEMBLES: dict[str, Any] = {"linear": Linear, "log-linear": LogLinear}
+
+
+def likeliest_shares(probabilities: Floats) -> Floats:
+    """The α that make likes most probable, by expectation-maximisation. `probabilities` is likes by fields.
+
+    Each field is credited with one like of its own, so that without any they share equally.
+    """
+    probabilities = probabilities[probabilities.any(axis=1)]
+    alphas = np.full(probabilities.shape[1], 1 / probabilities.shape[1])
+    for _ in range(EM_STEPS):
+        credit = 1 + alphas * ((1 / (probabilities @ alphas)) @ probabilities)
+        alphas = credit / credit.sum()
+    return alphas
+
+
+def _probabilities(parts: SubTranslations) -> Callable[[sparse.csr_array], Floats]:
+    """A function from histories to every p_i: fields by users by items."""
+    alone = zip(np.eye(len(parts.names)), parts.priors, strict=True)
+    mixtures = [parts.translator.mixture(weights, prior) for weights, prior in alone]
+    return lambda histories: softmax([mixture.tile(histories) for mixture in mixtures], axis=2)
+
+
+def _best_of_both(tile: Floats, new: Flags) -> Floats:
+    """The tile at each user's best known items and best new ones, and -inf elsewhere."""
+    kept = np.full_like(tile, -np.inf)
+    for group, places in ((~new, KNOWN_PLACES), (new, NEW_PLACES)):
+        items, scores = best(np.where(group, tile, -np.inf), places)
+        users, filled = np.nonzero(items >= 0)
+        kept[users, items[users, filled]] = scores[users, filled]
+    return kept
+
+
+def _features(parts: SubTranslations, histories: sparse.csr_array, items: Ints) -> Floats:
+    """log P(l) and log P(h|l) of each field, and a 1: in the first half for a known item, in the second for a new."""
+    ones, new = np.ones((*items.shape, 1), np.float32), parts.new[items][..., None]
+    terms = np.dstack([parts.priors.T[items], parts.translator.at(histories, items), ones])
+    return np.dstack([terms * ~new, terms * new])
+
+
+def _named(names: Sequence[str], weights: Floats) -> Weights:
+    return dict(zip(names, weights.tolist(), strict=True))
+
+
+def _ordered(weights: Weights, names: Sequence[str]) -> Floats:
+    return np.array([weights.get(name, 0) for name in names], np.float32)
+
+
+def _by_item(known: Weights, new: Weights, parts: SubTranslations) -> Floats:
+    return np.where(parts.new, _ordered(new, parts.names)[:, None], _ordered(known, parts.names)[:, None])

@@ -1,0 +1,131 @@
+"""The translation recommender of Lin, Sun, Beydoun and Li: a history is the translation of what a user takes next."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pyarrow as pa
+from pyspark import RDD, Broadcast, SparkContext
+from scipy import sparse
+
+from novrec.arrays import Ints
+from novrec.config.model import ModelSettings
+from novrec.data.block import UserBlock
+from novrec.data.dataset import Dataset
+from novrec.data.hashing import uniform
+from novrec.errors import InputError
+from novrec.models.base import Model
+from novrec.models.cocounts import count_pairs
+from novrec.models.sparse_scores import compact, load_table, renumbered, save_table
+from novrec.models.translation.ensembles import ENSEMBLES, Linear, LogLinear, Weights
+from novrec.models.translation.estimation import FOLLOWERS
+from novrec.models.translation.fields import ID, Field, fields_of
+from novrec.models.translation.subtranslations import SubTranslations
+from novrec.ranking.scores import Scorer
+
+if TYPE_CHECKING:
+    from novrec.storage import Folder
+
+REHEARSED_SHARE = 0.2  # of the items, which play new ones while the weights are fitted
+FITTING_USERS = 8_000  # of the validation slice: ample for a few dozen weights
+
+_REHEARSAL_SALT, _FITTING_SALT = 301, 302
+
+
+@dataclass
+class Translation(Model):
+    """What is learned is the counts and the weights. The tables follow from the counts and today's catalogue."""
+
+    settings: ModelSettings
+    context: SparkContext
+    fields: list[Field]
+    pairs: sparse.csr_array
+    item_likes: Ints
+    ensemble: Linear | LogLinear
+
+    @classmethod
+    def fit(cls, data: Dataset, settings: ModelSettings, seed: int, start: Self | None = None) -> Self:
+        """Counting is exact and cheap, so it needs neither a seed nor an earlier state."""
+        fields = fields_of(data.catalogue)
+        given, pairs = _given_weights(settings, fields), _count(data, settings)
+        ensemble = ENSEMBLES[settings.ensemble].given(given) if given else _fit_ensemble(data, fields, pairs, settings)
+        return cls(settings, data.context, fields, pairs, data.counts.item_likes, ensemble)
+
+    def finish(self, data: Dataset) -> Self:
+        return replace(self, pairs=_count(data, self.settings), item_likes=data.counts.item_likes)
+
+    def scorers(self, data: Dataset) -> RDD[tuple[UserBlock, Scorer]]:
+        shared, ensemble = self._shared, self.ensemble
+
+        def with_scorer(block: UserBlock) -> tuple[UserBlock, Scorer]:
+            translator, score = shared.value.translator, ensemble.scorer(shared.value)
+            return block, lambda users: score(translator.histories(block.likes.take(users)))
+
+        return data.blocks.map(with_scorer)
+
+    def similar(self, data: Dataset, count: int) -> sparse.csr_array:
+        return self.parts.translator.similar(self.context, self.ensemble.translation_weights(self.parts), count)
+
+    def save(self, folder: Folder, data: Dataset) -> None:
+        save_table(folder, "pairs.parquet", self.pairs)
+        folder.write_table("item_likes.parquet", pa.table({"likes": self.item_likes}))
+        folder.write_json("ensemble.json", self.facts)
+
+    @classmethod
+    def load(cls, folder: Folder, data: Dataset, settings: ModelSettings, renumbering: sparse.csr_array) -> Self:
+        weights = folder.read_json("ensemble.json")
+        ensemble = ENSEMBLES[weights["ensemble"]](**weights["weights"])
+        pairs = renumbered(load_table(folder, "pairs.parquet"), renumbering)
+        item_likes = renumbering.astype(np.int64) @ folder.read_table("item_likes.parquet")["likes"].to_numpy()
+        return cls(settings, data.context, fields_of(data.catalogue), pairs, item_likes, ensemble)
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        name = next(name for name, kind in ENSEMBLES.items() if isinstance(self.ensemble, kind))
+        return {"ensemble": name, "weights": asdict(self.ensemble)}
+
+    @cached_property
+    def parts(self) -> SubTranslations:
+        return SubTranslations.fit(self.context, self.fields, self.pairs, self.item_likes, self.settings)
+
+    @cached_property
+    def _shared(self) -> Broadcast[SubTranslations]:
+        return self.context.broadcast(self.parts)
+
+
+def _count(data: Dataset, settings: ModelSettings) -> sparse.csr_array:
+    return count_pairs(data, settings.decay if data.timed else None, FOLLOWERS).pairs
+
+
+def _given_weights(settings: ModelSettings, fields: list[Field]) -> Weights | None:
+    """The config's weights, scaled to sum to 1."""
+    if (weights := settings.field_weights) is None:
+        return None
+    names = [ID, *(field.name for field in fields)]
+    if unknown := [name for name in weights if name not in names]:
+        raise InputError(
+            f'model.field_weights names "{unknown[0]}", but no item has such a field (there are: {", ".join(names)}).\n'
+            "Correct the name, or add the field to [items.features]."
+        )
+    return {name: weight / sum(weights.values()) for name, weight in weights.items()}
+
+
+def _fit_ensemble(
+    data: Dataset, fields: list[Field], pairs: sparse.csr_array, settings: ModelSettings
+) -> Linear | LogLinear:
+    """Weights fitted in a rehearsal, where some items play new ones: no count says who went on to take them.
+
+    Nearly all validation likes are of known items, so nothing else would show how far to trust content alone.
+    """
+    known = uniform(data.catalogue.keys, _REHEARSAL_SALT) >= (REHEARSED_SHARE if fields else 0)
+    pairs = compact(pairs @ sparse.diags_array(known.astype(np.float32)))
+    parts = SubTranslations.fit(data.context, fields, pairs, data.counts.item_likes * known, settings)
+    share = FITTING_USERS / max(data.counts.judged, 1)
+    sample = data.blocks.map(lambda block: block.take(np.flatnonzero(uniform(block.keys, _FITTING_SALT) < share)))
+    shared = data.context.broadcast(parts)
+    ensemble = ENSEMBLES[settings.ensemble].fit(sample, shared, parts.names)
+    shared.unpersist()
+    return ensemble

@@ -1,0 +1,149 @@
+"""log P(h|l) for the id and every field: for whole tiles, for shortlists, and by history item."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from pyspark import SparkContext
+from scipy import sparse
+from scipy.linalg.blas import sgemm
+
+from novrec.arrays import Flags, Floats, Ints
+from novrec.config.translation import TranslationSettings
+from novrec.data.rows import Rows
+from novrec.models.sparse_scores import add_product, compact, links, strongest, weighted_histories
+from novrec.models.translation import estimation, kernels
+from novrec.models.translation.fields import ID, Field
+from novrec.models.translation.products import pruned_products
+
+# BLAS adds a whole row in the time that a sparse one takes to reach about a twentieth of the items.
+DENSE_SHARE = 0.05
+MAX_DENSE_CELLS = 32_000_000  # 128 MB
+ITEMS_PER_TOKEN = 50  # that a token proposes as similar
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """A weighted sum of the fields' scores, laid out to fill a tile in one pass."""
+
+    followers: sparse.csr_array  # history items by items
+    own: sparse.csr_array  # history items by tokens
+    rare: sparse.csr_array  # tokens by items
+    loadings: sparse.csr_array  # history items by the rows of `common`, but its last
+    common: Floats  # a row for each common token, one for each field that some items lack, and the base scores
+
+    def add_to(self, tile: Floats, histories: sparse.csr_array) -> None:
+        """Add to a float32, C-ordered tile."""
+        factors = np.ones((len(tile), len(self.common)), np.float32)
+        factors[:, :-1] = (histories @ self.loadings).toarray()
+        sgemm(1, self.common.T, factors.T, beta=1, c=tile.T, overwrite_c=True)
+        add_product(tile, histories, self.followers)
+        add_product(tile, histories @ self.own, self.rare)
+
+    def tile(self, histories: sparse.csr_array) -> Floats:
+        tile = np.zeros(histories.shape, np.float32)
+        self.add_to(tile, histories)
+        return tile
+
+
+@dataclass(frozen=True)
+class Translator:
+    """Field 0 is the id. Where an item lacks a field, it scores the user's mean over the items that have it."""
+
+    names: list[str]
+    described: Flags  # fields by items
+    followers: sparse.csr_array  # history items by items: the id's lifts
+    own: sparse.csr_array  # items by the tokens of all other fields: P_l(w)
+    lifts: sparse.csr_array  # the same shape
+    token_fields: Ints
+    means: Floats  # history items by fields: the mean score that each gives
+    decay: float
+
+    @classmethod
+    def fit(
+        cls,
+        context: SparkContext,
+        fields: Sequence[Field],
+        pairs: sparse.csr_array,
+        item_likes: Ints,
+        settings: TranslationSettings,
+    ) -> Translator:
+        """From the counts of item pairs, whose rows are the earlier items."""
+        size, pairs = len(item_likes), estimation.strongest_pairs(pairs, item_likes)
+        most = estimation.affordable(settings.tokens_per_item, size * len(fields))
+        owns = [estimation.own_tokens(field, most) for field in fields]
+        lifts = [
+            estimation.token_lifts(own, translated, settings.translation_share, settings.background_share)
+            for own, translated in zip(owns, estimation.translated_tokens(context, owns, pairs), strict=True)
+        ]
+        followers = estimation.id_lifts(pairs, item_likes)
+        followers.sort_indices()
+        described = np.array([item_likes > 0, *(field.tokens.lengths > 0 for field in fields)])
+        sums = [followers.sum(axis=1), *(own @ table.sum(axis=0) for own, table in zip(owns, lifts, strict=True))]
+        no_tokens = sparse.csr_array((size, 0))
+        return cls(
+            names=[ID, *(field.name for field in fields)],
+            described=described,
+            followers=followers,
+            own=compact(sparse.hstack([no_tokens, *owns])),
+            lifts=compact(sparse.hstack([no_tokens, *lifts])),
+            token_fields=np.repeat(np.arange(1, len(described), dtype=np.int32), [own.shape[1] for own in owns]),
+            means=(np.column_stack(sums) / np.maximum(described.sum(axis=1), 1)).astype(np.float32),
+            decay=settings.decay,
+        )
+
+    def histories(self, likes: Rows) -> sparse.csr_array:
+        """Users by items, in unit rows: n likes count as √n, since they are far from independent evidence."""
+        histories = weighted_histories(likes, self.own.shape[0], 1.0 if likes.last_times is None else self.decay)
+        histories.data /= np.repeat(np.sqrt(histories.power(2).sum(axis=1)), np.diff(histories.indptr))
+        return histories
+
+    def at(self, histories: sparse.csr_array, items: Ints) -> Floats:
+        """Users by places by fields: the scores of each user's `items`."""
+        scores = kernels.field_sums(histories @ self.own, self.lifts, self.token_fields, items, len(self.names))
+        scores[..., 0] = links(histories, self.followers, items).total
+        return np.where(self.described.T[items], scores, (histories @ self.means)[:, None])
+
+    def because(self, histories: sparse.csr_array, items: Ints, weights: Floats) -> Ints:
+        """The history items that add most to each of `items`. `weights` is by field, or users by places by fields."""
+        weights = np.broadcast_to(weights, (*items.shape, len(self.names)))
+        return kernels.reasons(histories, self.followers, self.own, self.lifts, self.token_fields, items, weights)
+
+    def mixture(self, weights: Floats, base: Floats | None = None) -> Mixture:
+        """`base` plus the weighted fields. `weights` is by field, or fields by items. Make one for many tiles."""
+        size, weights = self.own.shape[0], self._by_item(weights)
+        followers, by_token = self._weighted(weights)
+        reach = np.diff(by_token.indptr)
+        widest = np.argsort(-reach, kind="stable")[: MAX_DENSE_CELLS // size]
+        common = widest[reach[widest] > DENSE_SHARE * size]
+        stand_ins = weights * ~self.described
+        lacking = stand_ins.any(axis=1)
+        rows = [by_token[common].toarray(), stand_ins[lacking], np.zeros(size) if base is None else base]
+        loadings = sparse.hstack([self.own[:, common], sparse.csr_array(self.means[:, lacking])])
+        by_token.data[np.repeat(np.isin(np.arange(len(reach)), common), reach)] = 0
+        by_token.eliminate_zeros()
+        return Mixture(followers, self.own, by_token, compact(loadings), np.vstack(rows, dtype=np.float32))
+
+    def similar(self, context: SparkContext, weights: Floats, count: int, of: Flags | None = None) -> sparse.csr_array:
+        """Items by items: the best others for a history of that one item. `of` flags the rows that are wanted."""
+        size = self.own.shape[0]
+        followers, by_token = self._weighted(self._by_item(weights))
+        wanted = sparse.diags_array(np.ones(size) if of is None else of.astype(float))
+        histories = compact(sparse.hstack([wanted, wanted @ self.own]))
+        table = compact(sparse.vstack([followers, strongest(by_token, max(ITEMS_PER_TOKEN, count + 1))]))
+        [scores] = pruned_products(context, [(histories, table)], count + 1)
+        return strongest(compact(scores - sparse.diags_array(scores.diagonal())), count)
+
+    def _by_item(self, weights: Floats) -> Floats:
+        return np.broadcast_to(np.asarray(weights, np.float32).reshape(len(self.names), -1), self.described.shape)
+
+    def _weighted(self, weights: Floats) -> tuple[sparse.csr_array, sparse.csr_array]:
+        """The id's lifts, and the other fields' as tokens by items, with what weighs nothing left out."""
+        followers, by_token = self.followers.copy(), compact(self.lifts.T)
+        followers.data *= weights[0, followers.indices]
+        by_token.data *= weights[np.repeat(self.token_fields, np.diff(by_token.indptr)), by_token.indices]
+        followers.eliminate_zeros()
+        by_token.eliminate_zeros()
+        return followers, by_token
