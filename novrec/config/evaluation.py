@@ -33,6 +33,9 @@ class EvaluationSettings(Section):
             raise ValueError('cut needs split = "time"')
         return self
 
+    def seeds(self, first: int) -> range:
+        return range(first, first + self.repeats)
+
 
 class Rival(ModelSettings):
     """A model to train, or `lists` that another system made."""

@@ -61,4 +61,4 @@ class Point:
     curve: str
     setting: str  # what varies along the curve
     at: float
-    metrics: dict[str, float]  # with `overlap`, the items shared with the plain model's list
+    metrics: dict[str, float]

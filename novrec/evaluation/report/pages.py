@@ -66,11 +66,10 @@ def evaluation_report(manifest: Json, examples: Sequence[Json] = ()) -> str:
 
 def sweep_report(manifest: Json) -> str:
     points = manifest["points"]
-    novelty = verdicts.novelty_metric(points[0]["metrics"], manifest["config"])
     means = {verdicts.point_name(point): point["metrics"] for point in points}
     table = replace(tables.means_table(means), caption=tables.glossary(tables.known(points[0]["metrics"])))
     parts = [_trade_off(_curves(points), manifest), Part("Every setting", tables=[table])]
-    return _page(manifest, verdicts.sweep_verdict(points, novelty), [_protocol(manifest)], parts)
+    return _page(manifest, verdicts.sweep_verdict(manifest), [_protocol(manifest)], parts)
 
 
 def sweep_chart(manifest: Json) -> str:

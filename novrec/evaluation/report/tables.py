@@ -23,7 +23,6 @@ METRICS = {
     "coverage": Metric("Coverage", "the share of the catalogue that is listed"),
     "gini": Metric("Gini", "how unevenly it is listed"),
     "with_genres": Metric("With genres", "the share of listed items that have any"),
-    "overlap": Metric("Overlap", "items shared with the plain model's list"),
 }
 _FORMATS = {"efd": ".2f", "coverage": ".1%", "with_genres": ".1%", "overlap": ".1f", "listed": ".1%"}
 

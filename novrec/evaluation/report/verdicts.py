@@ -1,6 +1,5 @@
 """What a command found, in one sentence."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from novrec.evaluation.report.tables import METRICS, Json, p_value, sign_of
@@ -58,7 +57,9 @@ def evaluation_verdict(manifest: Json) -> Verdict:
     return Verdict(f"{sentence}.", "good" if model_gain > 0 else "bad" if gain and novelty_gain <= 0 else "plain")
 
 
-def sweep_verdict(points: Sequence[Json], novelty: str, allowed_loss: float = 0.1) -> Verdict:
+def sweep_verdict(manifest: Json, allowed_loss: float = 0.1) -> Verdict:
+    points = manifest["points"]
+    novelty = novelty_metric(points[0]["metrics"], manifest["config"])
     best = max(point["metrics"]["ndcg"] for point in points)
     close = [point for point in points if point["metrics"]["ndcg"] >= (1 - allowed_loss) * best]
     point = max(close, key=lambda point: point["metrics"][novelty])

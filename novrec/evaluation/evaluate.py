@@ -1,0 +1,96 @@
+"""A model against its rivals, on one split."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+from pyspark import RDD
+from pyspark.sql import DataFrame
+
+from novrec.arrays import Ints
+from novrec.config import Config
+from novrec.config.evaluation import DEFAULT_RIVALS, Rival
+from novrec.data.block import UserBlock
+from novrec.data.dataset import Dataset
+from novrec.data.exchange import frame_of, gathered
+from novrec.data.splits import Split, split
+from novrec.evaluation.comparison import Repeats, compare
+from novrec.evaluation.outside import outside_lists
+from novrec.evaluation.results import Comparison
+from novrec.evaluation.systems import Entry, Fitted, System, fit_systems, lists_of
+from novrec.progress import log, step
+from novrec.ranking.scores import Lists
+from novrec.ranking.tables import list_tables, lists_schema
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    comparison: Comparison
+    recommendations: DataFrame  # every system's lists of the first repeat, with a `model` column
+    split: Split
+    fitted: Fitted  # the model of the first repeat
+
+
+def evaluate(data: Dataset, config: Config, outside: Mapping[str, DataFrame] | None = None) -> Evaluation:
+    """`outside` has other systems' lists by name, each with user_id, item_id and rank."""
+    outside, seeds = outside or {}, config.evaluation.seeds(config.seed)
+    rivals = config.compare or [Rival(name=k, kind=k) for k in DEFAULT_RIVALS if k != config.model.kind]
+    rival_names = list(dict.fromkeys([*(rival.name for rival in rivals), *outside]))
+    name = f"{config.model.kind} (model)" if config.model.kind in rival_names else config.model.kind
+    systems = {name: System(config.model, config.novelty)}
+    systems |= {rival.name: System(rival.model, rival.novelty) for rival in rivals if rival.name not in outside}
+    tested = split(data, config.evaluation, config.seed, config.lists.exclude_seen)
+    data = tested.data
+
+    made, facts = [], {}
+    for rival, frame in outside.items():
+        if not (config.evaluation.test or config.evaluation.cut):
+            log.warning("%r is a fair rival only if it never saw the test likes. Set evaluation.test or .cut.", rival)
+        with step("Reading a rival's lists"):
+            given, facts[rival] = outside_lists(rival, frame, data, _listed_users, config.lists.size)
+        made.append(given.mapValues(partial(dict.fromkeys, [(rival, repeat) for repeat in range(len(seeds))])))
+    fitted = [each for batch in fit_systems(data, systems, config.lists, seeds) for each in batch]
+    facts |= {system: chosen for each in fitted if not each.repeat for system, chosen in each.facts.items()}
+
+    with step("Ranking and comparing"):
+        lists = _side_by_side([*made, lists_of(fitted, data, _listed_users)], data, [name, *rival_names], len(seeds))
+        comparison = compare(lists, data, config.evaluation.baseline or rival_names[0], config.lists.size)
+    results = {system: replace(result, facts=facts[system]) for system, result in comparison.systems.items()}
+    return Evaluation(
+        replace(comparison, systems=results),
+        _frame(lists, data, {system: each.model.kind for system, each in systems.items()}),
+        tested,
+        next(each for each in fitted if name in each.rules and not each.repeat),
+    )
+
+
+def _listed_users(block: UserBlock) -> Ints:
+    return np.flatnonzero(block.served | (block.held_out.lengths > 0))
+
+
+def _side_by_side(
+    made: list[RDD[tuple[UserBlock, dict[Entry, Lists]]]], data: Dataset, names: list[str], repeats: int
+) -> RDD[tuple[UserBlock, Repeats]]:
+    """The shuffle also keeps the lists, so that writing them does not rank again."""
+
+    def arranged(parts: list[dict[Entry, Lists]]) -> Repeats:
+        lists = {entry: each for part in parts for entry, each in part.items()}
+        return {name: [lists[name, repeat] for repeat in range(repeats)] for name in names}
+
+    by_block = data.context.union([each.map(lambda pair: (pair[0].index, pair[1])) for each in made])
+    return data.blocks.zip(gathered(by_block, data.blocks.getNumPartitions())).mapValues(arranged)
+
+
+def _frame(lists: RDD[tuple[UserBlock, Repeats]], data: Dataset, kinds: Mapping[str, str]) -> DataFrame:
+    item_ids = data.context.broadcast(data.catalogue.ids)
+
+    def tables(block: UserBlock, systems: Repeats) -> Iterator[pa.Table]:
+        for name, repeats in systems.items():
+            for table in list_tables(block, repeats[0], item_ids.value, kinds.get(name, "lists")):
+                yield table.append_column("model", pa.repeat(name, len(table)))
+
+    return frame_of(data.spark, lists.flatMap(lambda pair: tables(*pair)), lists_schema(data).add("model", "string"))

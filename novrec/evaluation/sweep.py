@@ -1,0 +1,91 @@
+"""Accuracy against novelty over a grid of settings: the paper's Figure 2, or the dial of any model."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from statistics import fmean
+from typing import NamedTuple
+
+from novrec.config import Config
+from novrec.config.model import ModelSettings, NoveltySettings
+from novrec.data.dataset import Dataset
+from novrec.data.splits import without_test
+from novrec.data.validation import with_validation
+from novrec.errors import InputError
+from novrec.evaluation.measure import measure_each
+from novrec.evaluation.results import Point
+from novrec.evaluation.systems import BPR_KINDS, System, fit_systems, is_explicit_bpr, lists_of
+from novrec.models.bpr import Bpr
+from novrec.progress import step
+
+TAUS = (0.2, 0.4, 0.6, 0.8, 1.0)  # those of the paper's Figure 2
+TENTHS = tuple(tenth / 10 for tenth in range(11))
+
+
+class Place(NamedTuple):
+    curve: str
+    setting: str
+    at: float
+
+
+def sweep(data: Dataset, config: Config) -> list[Point]:
+    """Each point's means over the repeats. `data` has the test likes held out."""
+    systems = dict(grid(config, has_genres=bool(data.catalogue.genres.described.any())))
+    if not systems:
+        raise InputError("The sweep has no points.\nGive sweep.weights, or sweep.tau and sweep.beta, some values.")
+    if any(system.model.kind == "bpr-dist" for system in systems.values()):
+        systems = _with_one_schedule(data, systems, config)
+    named = {repr(place): system for place, system in systems.items()}
+    repeats = defaultdict(list)
+    for batch in fit_systems(data, named, config.lists, config.evaluation.seeds(config.seed)):
+        with step("Ranking and measuring"):
+            for (name, _), measured in measure_each(lists_of(batch, data, lambda block: block.judged), data).items():
+                repeats[name].append(measured.means)
+    return [Point(*place, _mean(repeats[repr(place)])) for place in systems]
+
+
+def grid(config: Config, has_genres: bool) -> Iterator[tuple[Place, System]]:
+    settings, model = config.sweep, config.model
+    is_bpr = model.kind in BPR_KINDS
+
+    def variant(kind: str, **changes: float) -> ModelSettings:
+        return model.model_copy(update={"kind": kind, **changes})
+
+    def given(values: list | None, usual: tuple) -> list:
+        return list(dict.fromkeys(usual if values is None else values))
+
+    if settings.tau or settings.beta or (is_bpr and has_genres):
+        if not has_genres:
+            raise InputError("sweep.tau and sweep.beta need genres, and no item has any.\nSet items.genres.")
+        for tau in given(settings.tau, TAUS):
+            for beta in sorted(given(settings.beta, TENTHS)):
+                # With β = 0, τ changes nothing, so all the curves start from one plain BPR.
+                point = variant("bpr-dist", tau=tau, beta=beta) if beta else variant("bpr")
+                yield Place(f"bpr-dist, τ {tau:g}", "β", beta), System(point)
+    methods = ("pd",) if is_bpr else ("shift", "pd", "mmr") if has_genres else ("shift", "pd")
+    measure = config.novelty.measure if config.novelty else None
+    for kind in given(settings.kinds, ("bpr" if is_bpr else model.kind,)):
+        for method in given(settings.methods, methods):
+            for weight in sorted(given(settings.weights, TENTHS)):
+                novelty = NoveltySettings(method=method, measure=measure, weight=weight)
+                yield Place(f"{kind} + {method}", "weight", weight), System(variant(kind), novelty)
+
+
+def _with_one_schedule(data: Dataset, systems: dict[Place, System], config: Config) -> dict[Place, System]:
+    """As in the paper, what is left open is tuned for plain BPR alone. The points can then train together."""
+    plain = config.model.model_copy(update={"kind": "bpr"})
+    if is_explicit_bpr(plain):
+        return systems
+    facts = Bpr.fit(with_validation(without_test(data)), plain, config.seed).facts
+    chosen = {key: facts[key] for key in ("epochs", "regularization") if getattr(plain, key) is None}
+    return {
+        place: System(system.model.model_copy(update=chosen), system.novelty)
+        if system.model.kind in BPR_KINDS
+        else system
+        for place, system in systems.items()
+    }
+
+
+def _mean(repeats: list[dict[str, float]]) -> dict[str, float]:
+    return {metric: fmean(means[metric] for means in repeats) for metric in repeats[0]}

@@ -1,0 +1,135 @@
+"""A search for the model's most accurate settings, on validation rows and within a time budget."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import optuna
+from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
+
+from novrec.config import Config
+from novrec.config.model import ModelSettings
+from novrec.data.dataset import Dataset
+from novrec.data.validation import measured_users, tuning_users, with_validation
+from novrec.errors import DivergedError, InputError
+from novrec.evaluation.measure import Measured, measure_each
+from novrec.models import model_class
+from novrec.progress import log, step
+from novrec.ranking.rank import rank
+from novrec.ranking.rules import Rules
+
+Space = dict[str, BaseDistribution]
+
+# Each range reaches well past the default on both sides. τ and β buy novelty with accuracy, so `sweep` is for them.
+_BPR: Space = {
+    "factors": IntDistribution(16, 192, step=16),
+    "learning_rate": FloatDistribution(0.005, 0.1, log=True),
+    "regularization": FloatDistribution(0.001, 0.1, log=True),
+    "candidates": IntDistribution(1, 24, log=True),
+}
+_NEIGHBOURS: Space = {"neighbours": IntDistribution(20, 300, log=True), "ridge": FloatDistribution(1, 1000, log=True)}
+_TRANSLATION: Space = {}
+_ALS: Space = {
+    "factors": IntDistribution(16, 128, step=16),
+    "regularization": FloatDistribution(0.01, 10, log=True),
+    "alpha": FloatDistribution(1, 100, log=True),
+}
+SPACES: dict[str, Space] = {
+    "bpr": _BPR,
+    "bpr-dist": _BPR,
+    "neighbours": _NEIGHBOURS,
+    "translation": _TRANSLATION,
+    "hybrid": _BPR | _NEIGHBOURS | _TRANSLATION,
+    "als": _ALS,
+    "popular": {},
+}
+RANDOM_TRIALS = 5  # Optuna's 10 could take a whole budget
+
+
+@dataclass(frozen=True)
+class Trial:
+    settings: dict[str, Any]  # what it changes in `[model]`
+    ndcg: float | None  # on the validation users that the search sees. None if training diverged
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Tuning:
+    trials: list[Trial]  # the first is the config as it is
+    best: dict[str, Any]
+    checked: dict[str, dict[str, float]]  # the first trial's and the best one's means, on the other validation users
+
+
+def open_settings(model: ModelSettings) -> Space:
+    """What may be searched. A key that the config sets stays as it is."""
+    space = {key: values for key, values in SPACES[model.kind].items() if key not in model.model_fields_set}
+    if not space:
+        advice = f"Remove some of {', '.join(SPACES[model.kind])} from [model]" if SPACES[model.kind] else None
+        raise InputError(f"{model.kind} has no setting left to tune.\n{advice or 'Choose another model.kind'}.")
+    return space
+
+
+def tune(data: Dataset, config: Config) -> Tuning:
+    """`data` holds training likes alone."""
+    validation = with_validation(data)
+    rules = data.context.broadcast(Rules.of(validation, config.lists))
+    checks = []
+
+    def accuracy(changes: dict[str, Any]) -> float | None:
+        settings = config.model.model_copy(update=changes)
+        try:
+            model = model_class(settings.kind).fit(validation, settings, config.seed)
+        except DivergedError:
+            if not changes:
+                raise
+            return None
+        groups = {"search": tuning_users, "check": measured_users}
+        lists = model.scorers(validation).map(
+            lambda pair: (pair[0], {name: rank(*pair, users(pair[0]), rules.value) for name, users in groups.items()})
+        )
+        measured: dict[str, Measured] = measure_each(lists, validation)
+        if not measured["search"].users:
+            raise InputError("The log has too few likes to tune on validation rows.\nRun with the defaults.")
+        checks.append((changes, measured["check"].means))
+        return measured["search"].means["ndcg"]
+
+    trials = search(accuracy, open_settings(config.model), 60 * config.tune.minutes, config.tune.trials, config.seed)
+    best = max(trials, key=lambda trial: trial.ndcg or 0).settings
+    tuned = next(means for changes, means in checks if changes == best)
+    return Tuning(trials, best, {"as configured": checks[0][1], "tuned": tuned})
+
+
+def search(
+    accuracy: Callable[[dict[str, Any]], float | None],
+    space: Space,
+    seconds: float,
+    most_trials: int,
+    seed: int,
+    clock: Callable[[], float] = time.monotonic,
+) -> list[Trial]:
+    """No changes first, then Optuna's. A trial starts only if the slowest one so far would still fit in the budget."""
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    sampler = optuna.samplers.TPESampler(seed=seed % 2**32, n_startup_trials=RANDOM_TRIALS)
+    study, deadline = optuna.create_study(direction="maximize", sampler=sampler), clock() + seconds
+    trials: list[Trial] = []
+
+    def tried(changes: dict[str, Any]) -> float | None:
+        started, ndcg = clock(), accuracy(changes)
+        trials.append(Trial(changes, ndcg, round(clock() - started, 1)))
+        log.info("Trial %d %s: %s", len(trials), changes or "as configured", f"nDCG {ndcg:.4f}" if ndcg else "no use")
+        return ndcg
+
+    with step("Tuning"):
+        tried({})
+        while len(trials) < most_trials and clock() + max(trial.seconds for trial in trials) <= deadline:
+            asked = study.ask(space)
+            ndcg = tried({key: _rounded(value) for key, value in asked.params.items()})
+            study.tell(asked, ndcg or 0.0)
+    return trials
+
+
+def _rounded(value: Any) -> Any:
+    return float(f"{value:.3g}") if isinstance(value, float) else value

@@ -1,0 +1,43 @@
+"""`evaluate`: split, train the model and its rivals, compare. It publishes nothing."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from datetime import date
+
+from pyspark.sql import SparkSession
+
+from novrec.config import Config
+from novrec.data.loading import load_from
+from novrec.evaluation.evaluate import evaluate as evaluated
+from novrec.evaluation.report import evaluation_report
+from novrec.inputs import Reader
+from novrec.progress import step
+from novrec.runs import contents
+from novrec.runs.attempts import attempt
+from novrec.runs.folders import Run
+
+
+def evaluate(config: Config, spark: SparkSession, run_id: str | None = None, as_of: date | None = None) -> Run:
+    with attempt(spark, config, "evaluate", run_id, as_of) as current:
+        if current.run.finished:
+            return current.run
+        folder, reader = current.run.folder, Reader(spark, config, as_of)
+        given = [(number, rival.name, rival.lists) for number, rival in enumerate(config.compare) if rival.lists]
+        outside = {name: reader.lists(f"compare.{number}.lists", lists) for number, name, lists in given}
+        loaded = load_from(reader, spark, config, test=True)
+        found = evaluated(loaded.data, config, outside)
+        data, model = found.split.data, found.fitted.model
+        with step("Writing the lists and the model"):
+            found.recommendations.write.parquet((folder / "recommendations").uri)
+            contents.write_metrics(folder, found.comparison.metrics)
+            contents.write_similar_items(folder, model.similar(data, config.lists.size), data)
+            contents.write_popular(folder, data, next(iter(found.fitted.rules.values())))
+            contents.write_histories(folder, data)
+            model.save(folder / "model/final", data)
+        comparison = asdict(found.comparison)
+        examples = comparison.pop("examples")
+        inputs = {"files": loaded.files, "skipped": loaded.skipped, "profile": loaded.profile}
+        manifest = current.manifest(**inputs, split=found.split.facts, comparison=comparison)
+        current.finish(manifest, evaluation_report(manifest, examples))
+        return current.run

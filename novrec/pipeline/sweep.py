@@ -1,0 +1,33 @@
+"""`sweep`: accuracy against novelty over a grid, from one reading of the data."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from datetime import date
+
+from pyspark.sql import SparkSession
+
+from novrec.config import Config
+from novrec.data.loading import load
+from novrec.data.splits import split
+from novrec.evaluation.report import sweep_chart, sweep_report
+from novrec.evaluation.report.verdicts import point_name
+from novrec.evaluation.sweep import sweep as swept
+from novrec.runs.attempts import attempt
+from novrec.runs.contents import write_metrics
+from novrec.runs.folders import Run
+
+
+def sweep(config: Config, spark: SparkSession, run_id: str | None = None, as_of: date | None = None) -> Run:
+    with attempt(spark, config, "sweep", run_id, as_of) as current:
+        if current.run.finished:
+            return current.run
+        loaded = load(spark, config, as_of, test=True)
+        tested = split(loaded.data, config.evaluation, config.seed, config.lists.exclude_seen)
+        points = [asdict(point) for point in swept(tested.data, config)]
+        inputs = {"files": loaded.files, "skipped": loaded.skipped, "profile": loaded.profile}
+        manifest = current.manifest(**inputs, split=tested.facts, points=points)
+        write_metrics(current.run.folder, {point_name(point): point["metrics"] for point in points})
+        current.run.folder.write_bytes("trade-off.svg", sweep_chart(manifest).encode())
+        current.finish(manifest, sweep_report(manifest))
+        return current.run

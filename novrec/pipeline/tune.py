@@ -1,0 +1,48 @@
+"""`tune`: search settings on validation rows, and write the best as a config."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from datetime import date
+from typing import Any
+
+import tomli_w
+from pyspark.sql import SparkSession
+
+from novrec.config import Config
+from novrec.config.secrets import HIDDEN, redacted
+from novrec.data.loading import load
+from novrec.data.splits import split, without_test
+from novrec.evaluation.report import tuning_report
+from novrec.evaluation.tuning import open_settings
+from novrec.evaluation.tuning import tune as tuned
+from novrec.progress import log
+from novrec.runs.attempts import attempt
+from novrec.runs.contents import write_metrics
+from novrec.runs.folders import Run
+
+
+def tune(config: Config, spark: SparkSession, run_id: str | None = None, as_of: date | None = None) -> Run:
+    open_settings(config.model)
+    with attempt(spark, config, "tune", run_id, as_of) as current:
+        if current.run.finished:
+            return current.run
+        loaded = load(spark, config, as_of)
+        data = loaded.data
+        if not config.evaluation.test:  # so that `evaluate` can judge the result on likes that the search never saw
+            data = without_test(split(data, config.evaluation, config.seed, config.lists.exclude_seen).data)
+        tuning = tuned(data, config)
+        inputs = {"files": loaded.files, "skipped": loaded.skipped, "profile": loaded.profile}
+        manifest = current.manifest(**inputs, tuning=asdict(tuning))
+        write_metrics(current.run.folder, tuning.checked)
+        current.run.folder.write_bytes("config.toml", _with_settings(config, tuning.best).encode())
+        current.finish(manifest, tuning_report(manifest))
+        return current.run
+
+
+def _with_settings(config: Config, settings: dict[str, Any]) -> str:
+    tables = config.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+    tables["model"] = tables.get("model", {}) | settings
+    if (safe := redacted(tables)) != tables:
+        log.warning("The tuned config has %s in place of each secret. Put them back before you use it.", HIDDEN)
+    return tomli_w.dumps(safe)
