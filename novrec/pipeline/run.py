@@ -9,29 +9,38 @@ from pyspark.sql import SparkSession
 from novrec.config import Config
 from novrec.data.loading import load
 from novrec.models.training import train
+from novrec.pipeline.delivery import deliver
 from novrec.progress import step
-from novrec.runs import contents
-from novrec.runs.attempts import attempt
+from novrec.runs.attempts import Attempt, attempt
 from novrec.runs.folders import Run
+from novrec.runs.publishing import publish
+from novrec.runs.stored import save_models, warm_start
 
 
 def run(
     config: Config, spark: SparkSession, run_id: str | None = None, as_of: date | None = None, force: bool = False
 ) -> Run:
+    """Make a run and publish it. Raises `GateError` if the gate refuses, unless `force` is set."""
     with attempt(spark, config, "run", run_id, as_of) as current:
-        folder = current.run.folder
-        loaded = load(spark, config, as_of)
-        data = loaded.data
-        trained = train(data, config.model, config.novelty, config.lists, config.seed)
-        with step("Ranking"):
-            contents.write_recommendations(folder, trained.model, data, trained.rules)
-        with step("Writing the model"):
-            contents.write_similar_items(folder, trained.model.similar(data, config.lists.size), data)
-            contents.write_popular(folder, data, trained.rules)
-            contents.write_metrics(folder, {config.model.kind: trained.metrics.means})
-            contents.write_histories(folder, data)
-            trained.model.save(folder / "model/final", data)
-            trained.validated.save(folder / "model/validated", trained.validation)
-        facts = {"profile": loaded.profile, "facts": trained.facts, "metrics": trained.metrics.means}
-        current.finish(current.manifest(files=loaded.files, skipped=loaded.skipped, **facts), "")
-        return current.run
+        if not current.run.finished:
+            _compute(current, spark, as_of, force)
+        publish(current.run, config.output, force)
+    return current.run
+
+
+def _compute(current: Attempt, spark: SparkSession, as_of: date | None, force: bool) -> None:
+    config = current.config
+    loaded = load(spark, config, as_of)
+    start, how_started = warm_start(current, loaded.data)
+    trained = train(loaded.data, config.model, config.novelty, config.lists, config.seed, start)
+    with step("Writing the model"):
+        save_models(current.run.folder, trained, loaded.data)
+    training = {
+        "model_run": current.run.id,
+        "metrics": trained.metrics.means,
+        "errors": trained.metrics.errors,
+        "measured_users": trained.metrics.users,
+        "facts": trained.facts,
+        "warm_start": how_started,
+    }
+    deliver(current, loaded, trained.model, trained.rules, training, force)

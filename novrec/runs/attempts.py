@@ -17,6 +17,7 @@ from novrec.errors import GateError, InputError, NovrecError
 from novrec.progress import log, timed_steps
 from novrec.runs.folders import FORMAT_VERSION, HEADER, MANIFEST, Outcome, Output, Run, now
 from novrec.runs.placement import check_output
+from novrec.runs.table import check_table
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -29,18 +30,18 @@ LIBRARIES = ("novrec", "numba", "numpy", "pandas", "pyarrow", "scipy")
 class Attempt:
     run: Run
     config: Config
-    spark: SparkSession
     header: dict[str, Any]
     timings: dict[str, float]
     previous: Run | None  # what was published at the start. Retention spares it while this attempt lives
 
     def manifest(self, **facts: Any) -> dict[str, Any]:
         """What every manifest says, and the given facts, with no secrets."""
+        spark = self.run.folder.spark
         seconds = (datetime.fromisoformat(now()) - datetime.fromisoformat(self.header["started"])).total_seconds()
         usual = {
             "finished": now(),
-            "timings": {**self.timings, "total": seconds},
-            "versions": {"python": platform.python_version(), "spark": self.spark.version, **_library_versions()},
+            "timings": {**self.timings, "total": round(seconds, 3)},
+            "versions": {"python": platform.python_version(), "spark": spark and spark.version, **_library_versions()},
             "config": self.config.model_dump(mode="json"),
         }
         return self.header | redacted(facts | usual)
@@ -54,27 +55,31 @@ class Attempt:
 
 @contextmanager
 def attempt(
-    spark: SparkSession, config: Config, command: str, run_id: str | None = None, as_of: date | None = None
+    spark: SparkSession | None, config: Config, command: str, run_id: str | None = None, as_of: date | None = None
 ) -> Iterator[Attempt]:
     """Hold a run's folder. If `.run.finished`, it is as it was left; otherwise it is empty and ready to be written."""
     publishes = command in PUBLISHING_COMMANDS
     check_output(config, spark, as_of)
+    if publishes and spark and config.output.table:
+        check_table(spark, config.output.table)
     output = Output(config.output.path, spark)
     run = output.run(_fresh_id() if run_id is None else run_id, "runs" if publishes else "evaluations")
+    started = now()
     header = {
         "format_version": FORMAT_VERSION,
         "run_id": run.id,
         "command": command,
         "as_of": as_of and as_of.isoformat(),
         "night": (as_of or date.today()).isoformat(),
-        "started": now(),
+        "started": started,
+        "model_started": started,
     }
     with run.lock.holding(wait=False), timed_steps() as timings:
         if run.finished:
             log.info("Run %s is already finished, so it is not computed again.", run.read().id)
         with _verdict_on_failure(run):
             previous = None if run.finished else _start(run, header, publishes)
-            yield Attempt(run, config, spark, header, timings, previous)
+            yield Attempt(run, config, header, timings, previous)
             if not publishes:
                 run.record("done", f"The results are in {run.folder}.")
 
@@ -85,6 +90,10 @@ def _start(run: Run, header: dict[str, Any], publishes: bool) -> Run | None:
     with run.output.lock.holding(wait=True):
         previous = run.output.published() if publishes else None
         header["previous_run"] = previous and previous.id
+        if header["command"] == "recommend":
+            # It follows the run that it serves from, so that hourly lists never hold back the next night's model.
+            served = run.output.require_published().manifest
+            header.update(night=header["as_of"] or served["night"], model_started=served["model_started"])
         run.folder.write_json(HEADER, header)
     run.record("running", "The run has not ended. If its driver is gone, start it again.", exit_status=None)
     run.clear()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -29,17 +30,18 @@ from novrec.storage import Folder
 PART = "part-0.parquet"
 
 
-def write_recommendations(folder: Folder, model: Model, data: Dataset, rules: Rules) -> list[Any]:
-    """Rank and write every served user's list. Returns a few of them for the report."""
-    kind, examples = model.settings.kind, data.context.accumulator({}, _ByBlock())
+def write_recommendations(folder: Folder, model: Model, data: Dataset, rules: Rules) -> tuple[int, list[Any]]:
+    """Rank and write every served user's list. Returns how many rows that made, and a few lists for the report."""
+    kind, notes = model.settings.kind, data.context.accumulator({}, _ByBlock())
 
     def noted(block: UserBlock, lists: Lists) -> tuple[UserBlock, Lists]:
-        examples.add({block.index: examples_in(block, {kind: lists})})
+        notes.add({block.index: (int((lists.items >= 0).sum()), examples_in(block, {kind: lists}))})
         return block, lists
 
     lists = ranked(model.scorers(data), rules).map(lambda pair: noted(*pair))
     lists_frame(lists, data, kind).write.parquet((folder / "recommendations").uri)
-    return titled([each for _, some in sorted(examples.value.items()) for each in some], data.catalogue)
+    rows, examples = zip(*(note for _, note in sorted(notes.value.items())), strict=True)
+    return sum(rows), titled(chain(*examples), data.catalogue)
 
 
 class _ByBlock(AccumulatorParam):

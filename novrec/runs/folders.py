@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any, Literal
 
 from novrec.config.secrets import redacted
@@ -111,9 +112,8 @@ class Run:
         return self
 
     @property
-    def order(self) -> tuple[str, str]:
-        """The night that the run stands for, then when it started."""
-        return self.manifest["night"], self.manifest["started"]
+    def order(self) -> tuple[str, ...]:
+        return order_of(self.manifest)
 
     @property
     def verdict(self) -> dict[str, Any]:
@@ -155,8 +155,22 @@ class Run:
             self.folder.delete()
 
 
+def order_of(manifest: dict[str, Any]) -> tuple[str, ...]:
+    """Runs are ordered by the night that they stand for, then by the age of their model, then by their own."""
+    return manifest["night"], manifest["model_started"], manifest["started"]
+
+
+def changed_settings(one: dict[str, Any], other: dict[str, Any], keys: Iterable[str]) -> list[str]:
+    """Those of the dotted keys on which two stored configs differ."""
+
+    def value(config: dict[str, Any], key: str) -> Any:
+        return reduce(lambda table, name: (table or {}).get(name), key.split("."), config)
+
+    return [key for key in keys if value(one, key) != value(other, key)]
+
+
 def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds")
+    return datetime.now(UTC).isoformat(timespec="microseconds")
 
 
 def _stored(folder: Folder, name: str) -> dict[str, Any]:

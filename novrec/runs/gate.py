@@ -9,7 +9,7 @@ from statistics import median
 from typing import Any
 
 from novrec.config.publishing import GateSettings
-from novrec.runs.folders import Output
+from novrec.runs.folders import Output, changed_settings, order_of
 
 Manifest = dict[str, Any]
 
@@ -33,7 +33,7 @@ def _count(name: str) -> Callable[[Manifest], tuple[float, float]]:
 
 
 def _accuracy(manifest: Manifest) -> tuple[float, float] | None:
-    if manifest["measured_users"] < FEWEST_MEASURED_USERS:
+    if manifest["command"] == "recommend" or manifest["measured_users"] < FEWEST_MEASURED_USERS:
         return None
     return manifest["metrics"]["ndcg"], manifest["errors"]["ndcg"]
 
@@ -43,18 +43,18 @@ _WINDOW = ("interactions.window_days",)
 _LISTS = (*_WINDOW, "interactions.min_rating", "model.kind", "novelty", "lists.size", "lists.exclude_seen")
 WATCHED = (
     Watched("input rows", "max_rows_drop", _count("rows"), _WINDOW),
-    Watched("users served", "max_users_drop", _count("users_served"), (*_WINDOW, "users.query")),
-    Watched("coverage (items listed)", "max_coverage_drop", _count("items_listed"), (*_LISTS, "users.query")),
+    Watched("users served", "max_users_drop", _count("users_served"), _WINDOW),
+    Watched("coverage (items listed)", "max_coverage_drop", _count("items_listed"), _LISTS),
     Watched("validation nDCG", "max_accuracy_drop", _accuracy, (*_LISTS, "interactions.time")),
 )
 
 
-def baseline(output: Output, order: tuple[str, str]) -> list[Manifest]:
+def baseline(output: Output, manifest: Manifest) -> list[Manifest]:
     """The earlier runs that readers were given, newest first. A forced one is the new normal, and ends the list."""
     manifests = []
     for run in reversed(output.runs()):
         verdict = run.verdict
-        if run.order < order and verdict["outcome"] == "published":
+        if run.order < order_of(manifest) and verdict["outcome"] == "published":
             manifests.append(run.manifest)
             if verdict["forced"]:
                 break
@@ -74,14 +74,19 @@ def objections(manifest: Manifest, earlier: Sequence[Manifest], settings: GateSe
 
 
 def _faults(counts: dict[str, int]) -> Iterator[str]:
-    if not counts["list_rows"]:
+    if counts["list_rows"] != counts["ranked_rows"]:
+        yield (
+            f"{counts['ranked_rows']:,} rows were written, but {counts['list_rows']:,} read back. "
+            "On a cluster, output.path must be storage that every node shares."
+        )
+    elif not counts["list_rows"]:
         yield "No user got a list."
     if counts["broken_rows"]:
         yield f"{counts['broken_rows']:,} rows of the lists lack an id, a rank or a finite score."
 
 
 def _fall(watched: Watched, manifest: Manifest, earlier: Sequence[Manifest], settings: GateSettings) -> Iterator[str]:
-    alike = (run for run in earlier if all(_setting(run, key) == _setting(manifest, key) for key in watched.depends_on))
+    alike = (run for run in earlier if not changed_settings(run["config"], manifest["config"], watched.depends_on))
     recent = [figure for run in alike if (figure := watched.read(run))][: settings.recent_runs]
     if not recent or not (tonight := watched.read(manifest)):
         return
@@ -106,13 +111,6 @@ def _staleness(manifest: Manifest, earlier: Sequence[Manifest]) -> Iterator[str]
         yield f"{moved} the log has no event after {then['latest_event']}."
     elif now["fingerprint"] == then["fingerprint"]:
         yield f"{moved} the log is the same as in run {before['run_id']}."
-
-
-def _setting(manifest: Manifest, key: str) -> Any:
-    value = manifest["config"]
-    for name in key.split("."):
-        value = value and value.get(name)
-    return value
 
 
 def _shown(value: float) -> str:

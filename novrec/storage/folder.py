@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import json
+import os
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -36,7 +37,8 @@ class Folder:
         self.path = qualified(str(path), spark) if spark else str(path)
         self.store: LocalStore | HadoopStore
         if not needs_spark(self.path):
-            self.path, self.store = str(Path(_FILE_SCHEME.sub("", self.path)).absolute()), LocalStore()
+            # Python's working directory, not the JVM's, which stays where the session started.
+            self.path, self.store = os.path.abspath(_FILE_SCHEME.sub("", str(path))), LocalStore()  # noqa: PTH100
         elif spark:
             self.store = HadoopStore(self.path, spark)
         else:

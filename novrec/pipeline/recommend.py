@@ -1,0 +1,64 @@
+"""Fresh lists from the published model and today's histories, with no retraining."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from datetime import date
+
+from pyspark.sql import SparkSession
+
+from novrec.config import Config
+from novrec.config.model import ModelSettings, NoveltySettings
+from novrec.data.loading import load
+from novrec.errors import InputError
+from novrec.inputs import check_ids_match
+from novrec.pipeline.delivery import deliver
+from novrec.progress import log, step
+from novrec.ranking.rules import Rules
+from novrec.runs.attempts import Attempt, attempt
+from novrec.runs.folders import Run
+from novrec.runs.publishing import publish
+from novrec.runs.stored import item_ids_of, load_model, trainer_of
+
+FROM_TRAINING = ("model_run", "metrics", "errors", "measured_users", "facts")
+
+
+def recommend(
+    config: Config, spark: SparkSession, run_id: str | None = None, as_of: date | None = None, force: bool = False
+) -> Run:
+    """A run like any other, but its model and its metrics are those of the run that last trained."""
+    with attempt(spark, config, "recommend", run_id, as_of) as current:
+        if not current.run.finished:
+            _compute(current, spark, as_of, force)
+        publish(current.run, config.output, force)
+    return current.run
+
+
+def _compute(current: Attempt, spark: SparkSession, as_of: date | None, force: bool) -> None:
+    assert current.previous, "an attempt to recommend does not start without a published run"
+    source = trainer_of(current.previous)
+    settings = ModelSettings.model_validate(source.manifest["config"]["model"])
+    if settings != current.config.model:
+        log.warning("[model] differs from that of run %s, whose model is used as it is.", source.id)
+    config = current.config.model_copy(update={"model": settings})
+    weight = _novelty_weight(config.novelty, source)
+    loaded = load(spark, config, as_of)
+    check_ids_match("today's catalogue", loaded.data.catalogue.ids, f"run {source.id}", item_ids_of(source))
+    with step("Loading the published model"):
+        model = load_model(source, "final", loaded.data, settings)
+    rules = Rules.of(loaded.data, config.lists, config.novelty).weighted(weight)
+    training = {key: source.manifest[key] for key in FROM_TRAINING}
+    deliver(replace(current, config=config), loaded, model, rules, training, force)
+
+
+def _novelty_weight(novelty: NoveltySettings | None, source: Run) -> float:
+    if novelty is None:
+        return 0.0
+    if novelty.weight is not None:
+        return novelty.weight
+    if novelty.model_dump(mode="json") != source.manifest["config"]["novelty"]:
+        raise InputError(
+            f"[novelty] has another aim than in run {source.id}, and only training can find the weight for an aim.\n"
+            "Use `novrec run`, or give novelty.weight."
+        )
+    return source.manifest["facts"]["novelty"]["weight"]
