@@ -114,10 +114,14 @@ class LogLinear:
     def translation_weights(self, parts: SubTranslations) -> Floats:
         return _by_item(self.translation, self.new_item_translation, parts)
 
+    def base(self, parts: SubTranslations) -> Floats:
+        """The part of each item's score that is the same for everyone."""
+        priors = _by_item(self.language, self.new_item_language, parts) * parts.priors
+        return priors.sum(axis=0) + np.float32(self.new_item_bias) * parts.new
+
     def scorer(self, parts: SubTranslations) -> HistoryScorer:
         weights = self.translation_weights(parts)
-        base = (_by_item(self.language, self.new_item_language, parts) * parts.priors).sum(axis=0)
-        mixture = parts.translator.mixture(weights, base + self.new_item_bias * parts.new)
+        mixture = parts.translator.mixture(weights, self.base(parts))
         return lambda histories: Scores(
             mixture.tile(histories), explain=lambda items: parts.translator.because(histories, items, weights.T[items])
         )

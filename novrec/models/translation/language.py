@@ -19,7 +19,7 @@ from novrec.data.rows import Rows, offsets_of
 from novrec.models.cocounts import item_ranges
 from novrec.models.translation.fields import Field
 
-TOKENS_PER_PIECE = 500_000
+TOKENS_PER_PIECE = 200_000
 KEY_RANGES = 16  # fixed, since each range is pruned by itself
 MAX_COUNTS = 4_000_000  # 64 MB
 
@@ -108,6 +108,8 @@ def count_ngrams(context: SparkContext, corpus: Sequence[Sentences], item_likes:
     def prune(parts: Iterable[pd.Series]) -> pd.Series:
         return _summed(parts).sort_index().nlargest(most)
 
+    if sum(len(sentences.fields) for sentences in corpus) <= TOKENS_PER_PIECE:  # done before a job would start
+        return _summed(counts for piece in pieces for _, counts in count(piece))
     tasks = min(len(pieces), 2 * context.defaultParallelism)
     counted = context.parallelize(pieces, tasks).flatMap(count)
     ranges = counted.groupByKey(min(KEY_RANGES, context.defaultParallelism), partitionFunc=int).mapValues(prune)

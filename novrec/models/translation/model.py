@@ -11,7 +11,7 @@ import pyarrow as pa
 from pyspark import RDD, Broadcast, SparkContext
 from scipy import sparse
 
-from novrec.arrays import Ints
+from novrec.arrays import Flags, Ints
 from novrec.config.model import ModelSettings
 from novrec.data.block import UserBlock
 from novrec.data.dataset import Dataset
@@ -21,9 +21,10 @@ from novrec.models.base import Model
 from novrec.models.cocounts import count_pairs
 from novrec.models.sparse_scores import compact, load_table, renumbered, save_table
 from novrec.models.translation.ensembles import ENSEMBLES, Linear, LogLinear, Weights
-from novrec.models.translation.estimation import FOLLOWERS
+from novrec.models.translation.estimation import FOLLOWERS, strongest_pairs
 from novrec.models.translation.fields import ID, Field, fields_of
 from novrec.models.translation.subtranslations import SubTranslations
+from novrec.progress import step
 from novrec.ranking.scores import Scorer
 
 if TYPE_CHECKING:
@@ -49,16 +50,26 @@ class Translation(Model):
     @classmethod
     def fit(cls, data: Dataset, settings: ModelSettings, seed: int, start: Self | None = None) -> Self:
         """Counting is exact and cheap, so it needs neither a seed nor an earlier state."""
-        fields = fields_of(data.catalogue)
-        given, pairs = _given_weights(settings, fields), _count(data, settings)
+        return cls.from_pairs(data, settings, _count(data, settings))
+
+    @classmethod
+    def from_pairs(cls, data: Dataset, settings: ModelSettings, pairs: sparse.csr_array) -> Self:
+        """`fit`, for a caller that has counted the pairs of `data` already."""
+        item_likes = data.counts.item_likes
+        fields, pairs = fields_of(data.catalogue), strongest_pairs(pairs, item_likes)
+        given = _given_weights(settings, fields)
         ensemble = ENSEMBLES[settings.ensemble].given(given) if given else _fit_ensemble(data, fields, pairs, settings)
-        return cls(settings, data.context, fields, pairs, data.counts.item_likes, ensemble)
+        return cls(settings, data.context, fields, pairs, item_likes, ensemble)
 
     def finish(self, data: Dataset) -> Self:
-        return replace(self, pairs=_count(data, self.settings), item_likes=data.counts.item_likes)
+        return self.with_pairs(data, _count(data, self.settings))
+
+    def with_pairs(self, data: Dataset, pairs: sparse.csr_array) -> Self:
+        item_likes = data.counts.item_likes
+        return replace(self, pairs=strongest_pairs(pairs, item_likes), item_likes=item_likes)
 
     def scorers(self, data: Dataset) -> RDD[tuple[UserBlock, Scorer]]:
-        shared, ensemble = self._shared, self.ensemble
+        shared, ensemble = self.shared, self.ensemble
 
         def with_scorer(block: UserBlock) -> tuple[UserBlock, Scorer]:
             translator, score = shared.value.translator, ensemble.scorer(shared.value)
@@ -66,8 +77,8 @@ class Translation(Model):
 
         return data.blocks.map(with_scorer)
 
-    def similar(self, data: Dataset, count: int) -> sparse.csr_array:
-        return self.parts.translator.similar(self.context, self.ensemble.translation_weights(self.parts), count)
+    def similar(self, data: Dataset, count: int, of: Flags | None = None) -> sparse.csr_array:
+        return self.parts.translator.similar(self.context, self.ensemble.translation_weights(self.parts), count, of)
 
     def save(self, folder: Folder, data: Dataset) -> None:
         save_table(folder, "pairs.parquet", self.pairs)
@@ -89,13 +100,15 @@ class Translation(Model):
 
     @cached_property
     def parts(self) -> SubTranslations:
-        return SubTranslations.fit(self.context, self.fields, self.pairs, self.item_likes, self.settings)
+        with step("Estimating translations"):
+            return SubTranslations.fit(self.context, self.fields, self.pairs, self.item_likes, self.settings)
 
     @cached_property
-    def _shared(self) -> Broadcast[SubTranslations]:
+    def shared(self) -> Broadcast[SubTranslations]:
         return self.context.broadcast(self.parts)
 
 
+@step("Counting pairs")
 def _count(data: Dataset, settings: ModelSettings) -> sparse.csr_array:
     return count_pairs(data, settings.decay if data.timed else None, FOLLOWERS).pairs
 
@@ -113,6 +126,7 @@ def _given_weights(settings: ModelSettings, fields: list[Field]) -> Weights | No
     return {name: weight / sum(weights.values()) for name, weight in weights.items()}
 
 
+@step("Weighing the fields")
 def _fit_ensemble(
     data: Dataset, fields: list[Field], pairs: sparse.csr_array, settings: ModelSettings
 ) -> Linear | LogLinear:

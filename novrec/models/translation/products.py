@@ -12,7 +12,7 @@ from scipy import sparse
 from novrec.models.cocounts import item_ranges
 from novrec.models.sparse_scores import compact, strongest
 
-ENTRIES_PER_PIECE = 50_000  # each meets one pruned row of the next table, so a piece's product stays near 100 MB
+ENTRIES_PER_PIECE = 100_000  # each meets one pruned row of the next table, so a piece's product stays near 100 MB
 
 
 def pruned_products(
@@ -22,21 +22,21 @@ def pruned_products(
 
     One task sums the whole of a row, so the result does not depend on how the rows are shared out.
     """
-    if not chains:
-        return []
+    if sum(chain[0].nnz for chain in chains) <= ENTRIES_PER_PIECE:  # done before a job would start
+        return [_product(chain[0], chain[1:], keep) for chain in chains]
     factors = context.broadcast([chain[1:] for chain in chains])
     pieces = [
         (number, chain[0][start:stop])
         for number, chain in enumerate(chains)
         for start, stop in pairwise(item_ranges(np.diff(chain[0].indptr), ENTRIES_PER_PIECE))
     ]
-
-    def multiply(piece: tuple[int, sparse.csr_array]) -> tuple[int, sparse.csr_array]:
-        number, rows = piece
-        for factor in factors.value[number]:
-            rows = strongest(rows @ factor, keep)
-        return number, rows
-
-    done = context.parallelize(pieces, min(len(pieces), 2 * context.defaultParallelism)).map(multiply).collect()
+    spread = context.parallelize(pieces, min(len(pieces), 2 * context.defaultParallelism))
+    done = spread.map(lambda piece: (piece[0], _product(piece[1], factors.value[piece[0]], keep))).collect()
     factors.unpersist()
     return [compact(sparse.vstack([rows for of, rows in done if of == number])) for number in range(len(chains))]
+
+
+def _product(rows: sparse.csr_array, factors: Sequence[sparse.csr_array], keep: int) -> sparse.csr_array:
+    for factor in factors:
+        rows = strongest(rows @ factor, keep)
+    return rows

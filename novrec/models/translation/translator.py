@@ -70,8 +70,8 @@ class Translator:
         item_likes: Ints,
         settings: TranslationSettings,
     ) -> Translator:
-        """From the counts of item pairs, whose rows are the earlier items."""
-        size, pairs = len(item_likes), estimation.strongest_pairs(pairs, item_likes)
+        """From the pruned counts of item pairs, whose rows are the earlier items."""
+        size = len(item_likes)
         most = estimation.affordable(settings.tokens_per_item, size * len(fields))
         owns = [estimation.own_tokens(field, most) for field in fields]
         lifts = [
