@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, field_validator, model_validator
 
 from novrec.config.section import Section
 
@@ -12,14 +12,32 @@ class Input(Section):
     table: str | None = None
     query: str | None = None
     format: str | None = None
-    delimiter: str | None = None
+    delimiter: str | None = Field(None, min_length=1)
+    quote: str | None = Field(None, max_length=1)
     encoding: str | None = None
-    columns: list[str] | None = None
+    decimal: Literal[".", ","] | None = None
+    columns: list[str] | None = Field(None, min_length=1)
+    # Stray rows are normal in a log; one in a hundred means that something upstream broke.
+    max_unusable: float = Field(0.01, ge=0, le=1)
 
     @model_validator(mode="before")
     @classmethod
     def _bare_string_is_a_path(cls, value: Any) -> Any:
         return {"path": value} if isinstance(value, str) else value
+
+    @field_validator("delimiter")
+    @classmethod
+    def _tab_as_a_shell_passes_it(cls, delimiter: str | None) -> str | None:
+        return "\t" if delimiter == r"\t" else delimiter
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_known(cls, encoding: str | None) -> str | None:
+        try:
+            "a".encode(encoding or "utf-8")
+        except LookupError:
+            raise ValueError('give the name of an encoding, such as "utf-8", "cp1252" or "utf-16"') from None
+        return encoding
 
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:
@@ -36,15 +54,34 @@ class Interactions(Input):
     rating: str | None = None
     min_rating: float | None = None
     time: str | None = None
+    time_format: str | None = None
+    window_days: int | None = Field(None, ge=1, le=100_000)
+
+    @model_validator(mode="after")
+    def _names_the_columns_it_needs(self) -> Self:
+        if self.min_rating is not None and not self.rating:
+            raise ValueError("min_rating needs `rating`, the name of the rating column")
+        if (self.window_days or self.time_format) and not self.time:
+            raise ValueError("window_days and time_format need `time`, the name of the time column")
+        if self.user == self.item:
+            raise ValueError("user and item name the same column")
+        return self
 
 
 class Items(Input):
     id: str = "item_id"
     genres: str | None = None
     title: str | None = None
-    separator: str = "|"
-    features: dict[str, Literal["text", "tags", "category"]] = {}  # noqa: RUF012
+    separator: str | None = Field(None, min_length=1)
+    features: dict[str, Literal["text", "tags", "category"]] = Field(default_factory=dict)
 
 
 class Users(Input):
     id: str | None = None
+
+
+class ItemRule(Input):
+    """An allow or deny list."""
+
+    item: str | None = None
+    by: list[str] | None = None

@@ -1,0 +1,15 @@
+"""Sizes past which an input is refused. Each is far above real use, and means that a column was mixed up."""
+
+from novrec.errors import InputError
+
+MAX_ITEMS = 20_000_000
+MAX_FIELD_CHARACTERS = 1_000_000
+MAX_ID_BYTES = 2_048  # room for a URL
+
+
+def check_catalogue_size(items: int) -> None:
+    if items > MAX_ITEMS:
+        raise InputError(
+            f"The catalogue has {items:,} items, and the limit is {MAX_ITEMS:,}.\n"
+            "Check that interactions.item names the item column, or leave out rare items with interactions.query."
+        )
