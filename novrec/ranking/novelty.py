@@ -1,4 +1,4 @@
-"""How new each item is to each user, from 0 to 1: by genre distance to their history, or by its place in the long tail."""
+"""How new an item is to a user, from 0 to 1: by genre distance to their history, or by its place in the long tail."""
 
 from __future__ import annotations
 

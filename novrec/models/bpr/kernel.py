@@ -60,30 +60,30 @@ def epoch(
     seed: np.uint64,
 ) -> None:
     """Learn each like of `users` once. `rates` are the users' learning rate, the items', and the regularization."""
-    window, liked, filled = scratch.window, scratch.liked, 0
+    window, liked, slot = scratch.window, scratch.liked, u64(0)
     near_below = u64(beta * 2**32)
     for user in users:
         start, end = u64(offsets[user]), u64(offsets[user + 1])
         for at in range(start, end):
             liked[u64(likes[at])] = True
         for at in range(start, end):
-            item, slot = likes[at], u64(filled * INTERLEAVE % WINDOW)
+            item = likes[at]
             seed = seed * u64(6364136223846793005) + u64(1442695040888963407)  # Knuth's MMIX generator
             pool = pools.of_item[u64(item)] * (seed >> u64(32) < near_below)
             if _draw(pools, u64(pool), scratch, slot) or _draw(pools, u64(0), scratch, slot):
                 window[slot, 0], window[slot, 1] = user, item
-                filled += 1
-            if filled == WINDOW:
+            slot = (slot + u64(INTERLEAVE)) % u64(WINDOW)
+            if slot == 0:
                 learn(user_rows, item_rows, scratch, rates)
-                filled = 0
         for at in range(start, end):
             liked[u64(likes[at])] = False
-    learn(user_rows, item_rows, scratch, rates)
+    if slot:
+        learn(user_rows, item_rows, scratch, rates)
 
 
 @inline_kernel
 def _draw(pools: Pools, pool: np.uint64, scratch: Scratch, slot: np.uint64) -> bool:
-    """Fill a slot's candidates with the pool's next items that the user has not liked, if it has any."""
+    """Fill a slot with the pool's next items that the user has not liked, if it has any."""
     cursor, first, end = scratch.cursors[pool], pools.offsets[pool], pools.offsets[pool + u64(1)]
     prefetch(pools.items, cursor + LANES)
     drawn = misses = 0

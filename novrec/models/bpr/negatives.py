@@ -20,8 +20,10 @@ from novrec.jit import lean_kernel
 # Pairs of groups that are compared. MovieLens 20M's 1,300 groups need a tenth of this. Past it,
 # a genre offers only an even sample of its groups, so the table stays bounded when every item has its own tags.
 PAIRS = 20_000_000
-REUSE = 8  # how often a round reads through a pool, at most, unless the pool holds all that it could
-SHORTEST_POOL, ROOMY_POOL = 32, 1024
+# A round reads through a pool about REUSE times, and no pool need hold an item more than COPIES times. With one copy
+# an item meets the same rivals all round, which cost a third of the nDCG on MovieLens 1M at learning rate 0.05.
+REUSE, COPIES = 8, 16
+SHORTEST_POOL = 64
 
 
 class Pools(NamedTuple):
@@ -65,8 +67,8 @@ class NearItems:
     def deal(self, likes: Ints, draws_per_like: float, beta: float, rng: np.random.Generator) -> Pools:
         """Pools for a round. Every item that a pool may hold has the same chance of being at any place in it."""
         demand = np.bincount(self.of_item[likes], minlength=len(self.sizes)) * (beta * draws_per_like)
-        demand[0] = (len(likes) + 1) * draws_per_like * REUSE  # every other pool falls back on this one
-        lengths = np.clip(demand / REUSE, SHORTEST_POOL, np.maximum(self.sizes, ROOMY_POOL)).astype(np.int64)
+        demand[0] += len(likes) * draws_per_like * (1 - beta) + 1  # the other pools fall back on this one
+        lengths = np.maximum(np.minimum(demand / REUSE, self.sizes * COPIES), SHORTEST_POOL).astype(np.int64)
         offsets = offsets_of(lengths * (demand > 0))
         items = np.empty(offsets[-1], np.int32)
         near, members, chances = self.near, self.members, rng.random(len(items), np.float32)

@@ -1,0 +1,76 @@
+"""Every command and model, through the CLI, spark-submit and Python, on inputs of awkward shapes."""
+
+from __future__ import annotations
+
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+from pyarrow import parquet
+
+from benchmarks.logs import LOGS, Log
+from benchmarks.measuring import BIN, cost_of, print_header, print_row, write_config
+
+SHAPES = ("small", "long-histories", "uuids", "long-texts", "million-items")
+KINDS = ("popular", "bpr", "bpr-dist", "neighbours", "translation", "hybrid", "als")
+INTERFACES = ("CLI", "spark-submit", "Python")
+STUDIES = {"sweep": {"weight": [0, 0.3, 0.6]}, "tune": {"trials": 2}}
+
+# The whole job from Python, in a session of the caller's own with none of novrec's settings.
+PYTHON = """
+import sys, novrec
+from pyspark.sql import SparkSession
+spark = SparkSession.builder.config("spark.driver.memory", "4g").getOrCreate()
+novrec.run(sys.argv[1], spark)
+"""
+
+
+def command_line(interface: str, command: str, config: Path) -> list[object]:
+    if interface == "Python":
+        return [sys.executable, "-c", PYTHON, config]
+    if interface == "spark-submit":
+        return [BIN / "spark-submit", "--driver-memory", "4g", f"jobs/{command}.py", config]
+    return [BIN / "novrec", command, config]
+
+
+def seconds_of_run(log: Log, kind: str, interface: str) -> str:
+    with tempfile.TemporaryDirectory() as scratch:
+        cost = cost_of(command_line(interface, "run", write_config(log, Path(scratch), {"kind": kind})))
+    return f"{cost.seconds:.0f} ({cost.peak_gb:.1f} GB)"
+
+
+@click.group(help=__doc__)
+def interfaces() -> None:
+    pass
+
+
+@interfaces.command()
+@click.option("--log", "logs", multiple=True, type=click.Choice(list(LOGS)), default=SHAPES)
+@click.option("--kind", "kinds", multiple=True, type=click.Choice(KINDS), default=KINDS)
+@click.option("--interface", "through", multiple=True, type=click.Choice(INTERFACES), default=INTERFACES)
+def models(logs: tuple[str, ...], kinds: tuple[str, ...], through: tuple[str, ...]) -> None:
+    """Seconds for a run of each model, with its defaults."""
+    print_header("input", "through", *kinds)
+    for name in logs:
+        for interface in through:
+            print_row(name, interface, *(seconds_of_run(LOGS[name], kind, interface) for kind in kinds))
+
+
+@interfaces.command()
+@click.option("--log", "logs", multiple=True, type=click.Choice(list(LOGS)), default=("small", "uuids"))
+def commands(logs: tuple[str, ...]) -> None:
+    """Seconds for each command, with the default model."""
+    names = ("check", "run", "recommend", "evaluate", "sweep", "tune", "show", "runs", "rollback")
+    print_header("input", "through", *names)
+    for log in (LOGS[name] for name in logs):
+        user = parquet.read_table(log.written() / "test.parquet")["user_id"][0]
+        for interface in INTERFACES[:2]:
+            with tempfile.TemporaryDirectory() as scratch:
+                config = write_config(log, Path(scratch), {}, **STUDIES)
+                lines = [command_line(interface, name, config) + ["--user", user] * (name == "show") for name in names]
+                print_row(log.name, interface, *(f"{cost_of(line).seconds:.1f}" for line in lines))
+
+
+if __name__ == "__main__":
+    interfaces()

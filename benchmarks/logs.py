@@ -1,0 +1,122 @@
+"""Generated ratings logs. The default has the shape of MovieLens 20M; no user, item or rating in it is real.
+
+Items fall into niches, each within a genre. A user follows three niches, and otherwise takes what is famous.
+"""
+
+from __future__ import annotations
+
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv, parquet
+
+DATA = Path("data/benchmarks")
+GENRES, NICHES, WORDS = 20, 240, 30_000
+ROWS_A_FILE = 2_500_000
+LIKED_SHARE, TEST_SHARE = 0.155, 0.2
+TESTED_USERS = 20_000  # only these have likes held out, which keeps scoring quick
+
+
+@dataclass(frozen=True)
+class Log:
+    name: str
+    users: int = 138_000
+    items: int = 27_000
+    rows_a_user: int = 158  # before repeats are removed
+    skew: float = 1.75  # of item fame
+    uuids: bool = False
+    words: int = 0  # in each item's description
+    seed: int = 7
+
+    @property
+    def folder(self) -> Path:
+        return DATA / self.name
+
+    def written(self, with_csv: bool = False) -> Path:
+        """The folder with `items.parquet`, `test.parquet`, and the ratings in `parquet/` and, if asked, `csv/`."""
+        done = self.folder / ("csv.done" if with_csv else "parquet.done")
+        if not done.exists() or done.read_text() != repr(self):
+            self._write(with_csv)
+            for mark in {done, self.folder / "parquet.done"}:
+                mark.write_text(repr(self))
+        return self.folder
+
+    def _write(self, with_csv: bool) -> None:
+        rng = np.random.default_rng(self.seed)
+        for name in ("parquet", "csv"):
+            (self.folder / name).mkdir(parents=True, exist_ok=True)
+        niches = np.sort(np.concatenate([np.arange(NICHES), rng.integers(NICHES, size=self.items - NICHES)]))
+        fame = (rng.permutation(self.items) + self.items / 100) ** -self.skew
+        user_ids, item_ids = self._ids(self.users, rng), self._ids(self.items, rng)
+        parquet.write_table(self._items(item_ids, niches, rng), self.folder / "items.parquet")
+        tests, users_a_file = [], max(1, ROWS_A_FILE // self.rows_a_user)
+        for part, first in enumerate(range(0, self.users, users_a_file)):
+            users, items, liked = self._events(min(users_a_file, self.users - first), niches, fame, rng)
+            rows = pa.table(
+                {
+                    "user_id": user_ids.take(first + users),
+                    "item_id": item_ids.take(items),
+                    "rating": np.where(liked, 10, rng.integers(1, 10, len(users))) / 2,
+                    "timestamp": rng.integers(10**9, 14 * 10**8, len(users)),
+                }
+            )
+            tested = liked & (first + users < TESTED_USERS) & (rng.random(len(users)) < TEST_SHARE)
+            tests.append(rows.filter(tested).select(["user_id", "item_id"]))
+            parquet.write_table(rows.filter(~tested), self.folder / f"parquet/{part:04}.parquet")
+            if with_csv:
+                csv.write_csv(rows.filter(~tested), self.folder / f"csv/{part:04}.csv")
+        parquet.write_table(pa.concat_tables(tests), self.folder / "test.parquet")
+
+    def _ids(self, count: int, rng: np.random.Generator) -> pa.Array:
+        if self.uuids:
+            return pa.array([str(uuid.UUID(bytes=rng.bytes(16), version=4)) for _ in range(count)])
+        return pa.array(rng.permutation(count) + 1)
+
+    def _items(self, ids: pa.Array, niches: np.ndarray, rng: np.random.Generator) -> pa.Table:
+        commonness = 1 / np.arange(2, GENRES + 2)
+        commonness /= commonness.sum()
+        has_genre = rng.random((self.items, GENRES)) < commonness
+        has_genre[np.arange(self.items), rng.choice(GENRES, NICHES, p=commonness)[niches]] = True
+        genres = ["|".join(f"genre {genre}" for genre in np.flatnonzero(row)) for row in has_genre]
+        columns = {"item_id": ids, "title": [f"Item {item}" for item in range(self.items)], "genres": genres}
+        if self.words:
+            common = rng.zipf(1.2, (self.items, self.words))
+            words = (common + (rng.random(common.shape) < 0.2) * niches[:, None] * 100) % WORDS
+            columns["description"] = [" ".join(f"w{word}" for word in row) for row in words]
+        return pa.table(columns)
+
+    def _events(
+        self, count: int, niches: np.ndarray, fame: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """User, item and whether it is liked, once for each pair."""
+        activity = np.minimum(0.13 + 0.87 * rng.lognormal(-0.72, 1.2, count), 60) * self.rows_a_user
+        users = np.repeat(np.arange(count), np.ceil(activity).astype(int))
+        liked = rng.random(len(users)) < LIKED_SHARE * (1 - TEST_SHARE)
+        followed = rng.integers(NICHES, size=(count, 3))[users, rng.integers(3, size=len(users))]
+        in_niche = rng.random(len(users)) < np.where(liked, 0.6, 0.03)
+        cumulative = np.cumsum(fame)
+        edges = np.concatenate([[0], cumulative])[np.searchsorted(niches, np.arange(NICHES + 1))]
+        low, high = np.where(in_niche, edges[followed], 0), np.where(in_niche, edges[followed + 1], edges[-1])
+        items = np.minimum(np.searchsorted(cumulative, rng.uniform(low, high)), self.items - 1)
+        events = np.sort((users * self.items + items) * 2 + ~liked)
+        events = events[np.diff(events // 2, prepend=-1) > 0]
+        return events // 2 // self.items, events // 2 % self.items, events % 2 == 0
+
+
+LOGS = {
+    log.name: log
+    for log in (
+        Log("20m"),
+        Log("2m", users=13_800),
+        Log("80m", users=552_000),
+        Log("200m", users=1_380_000),
+        Log("small", users=3000, items=2000, rows_a_user=60, words=20, seed=11),
+        Log("long-histories", users=2000, items=50_000, rows_a_user=4000, skew=1.0, seed=12),
+        Log("million-items", users=20_000, items=1_000_000, skew=1.0, seed=13),
+        Log("uuids", users=50_000, items=10_000, rows_a_user=100, uuids=True, seed=14),
+        Log("long-texts", users=20_000, items=10_000, rows_a_user=80, words=1000, seed=15),
+    )
+}
