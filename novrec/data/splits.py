@@ -42,9 +42,7 @@ def split(data: Dataset, settings: EvaluationSettings, seed: int, exclude_seen: 
         made = Split(data) if settings.test else _cut(data, settings, seed, exclude_seen)
         if not made.data.counts.judged:
             advice = "evaluation.test needs new likes by users of the log" if settings.test else "Change [evaluation]"
-            raise InputError(
-                f"No user has both a training like and a test like to measure by.\n{advice}."
-            )
+            raise InputError(f"No user has both a training like and a test like to measure by.\n{advice}.")
     return made
 
 

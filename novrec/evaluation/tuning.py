@@ -31,7 +31,11 @@ _BPR: Space = {
     "candidates": IntDistribution(1, 24, log=True),
 }
 _NEIGHBOURS: Space = {"neighbours": IntDistribution(20, 300, log=True), "ridge": FloatDistribution(1, 1000, log=True)}
-_TRANSLATION: Space = {}
+_TRANSLATION: Space = {
+    "translation_share": FloatDistribution(0.05, 0.95),
+    "background_share": FloatDistribution(0.3, 0.97),
+    "decay": FloatDistribution(0.2, 1),
+}
 _ALS: Space = {
     "factors": IntDistribution(16, 128, step=16),
     "regularization": FloatDistribution(0.01, 10, log=True),

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import cycle
 from typing import Any
 
 import pygal
@@ -11,13 +13,13 @@ from pygal.style import Style
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#1f2933", "#56b4e9", "#7a5195", "#8c6d31", "#8a94a0")
 MARGIN = 0.06  # of each axis, so that no dot lies on the frame
 
-_STYLE = Style(
+_style = partial(
+    Style,
     background="#fff",
     plot_background="#fff",
     foreground="#52606d",
     foreground_strong="#52606d",
     font_family="system-ui, sans-serif",
-    colors=COLOURS,
     label_font_size=13,
     major_label_font_size=13,
     legend_font_size=13,
@@ -27,6 +29,8 @@ _STYLE = Style(
     guide_stroke_dasharray="none",
     major_guide_stroke_dasharray="none",
     stroke_width=2,
+    opacity=1,
+    stroke_opacity=1,
 )
 
 
@@ -37,11 +41,12 @@ class Dot:
     tooltip: str
 
 
-def chart(series: Mapping[str, Sequence[Dot]], x_title: str, y_title: str, width: int = 960, height: int = 440) -> str:
-    """Each series is a line through its dots, or one large dot."""
+def chart(series: Mapping[str, Sequence[Dot]], x_title: str, y_title: str, width: int = 960, height: int = 400) -> str:
+    """Each series is a line through its dots, or one large dot. An empty one keeps its colour from the others."""
+    colours = [colour for colour, each in zip(cycle(COLOURS), series.values()) if each]
     dots = [dot for each in series.values() for dot in each]
     plot = pygal.XY(
-        style=_STYLE,
+        style=_style(colors=colours),
         width=width,
         height=height,
         x_title=x_title,
@@ -58,7 +63,8 @@ def chart(series: Mapping[str, Sequence[Dot]], x_title: str, y_title: str, width
     )
     for name, each in series.items():
         values = [{"value": (dot.x, dot.y), "tooltip": dot.tooltip} for dot in each]
-        plot.add(name, values, dots_size=7 if len(each) == 1 else 3)
+        if values:
+            plot.add(name, values, dots_size=7 if len(each) == 1 else 3)
     plot.add_xml_filter(_without_scripts)
     return str(plot.render(is_unicode=True, disable_xml_declaration=True))
 

@@ -47,11 +47,16 @@ def evaluation_report(manifest: Json, examples: Sequence[Json] = ()) -> str:
     table = tables.comparison_table(comparison)
     table = replace(table, caption=f"{table.caption} {tables.glossary(tables.known(baseline))}")
     novelty = verdicts.novelty_metric(baseline, manifest["config"])
-    popularity = "Head, middle and tail each hold a third of the training likes; new items have none."
+    popularity = (
+        "nDCG on the test likes of each group alone, and the share of the lists that the group takes. "
+        "Head, middle and tail each hold a third of the training likes; new items have none."
+    )
     details = [
         tables.differences_table(comparison),
         tables.overlap_table(comparison),
-        tables.breakdown_table(comparison, "by_history", novelty, "By history length", "In training likes."),
+        tables.breakdown_table(
+            comparison, "by_history", novelty, "By history length", "Users by their number of training likes."
+        ),
         tables.breakdown_table(comparison, "by_popularity", "listed", "By item popularity", popularity),
         tables.cold_table(comparison),
     ]
@@ -121,11 +126,10 @@ def _training(facts: Mapping[str, Json], chosen: Mapping[str, Json]) -> Part:
     charts = []
     for key, title in (("ndcg", "Validation nDCG"), ("loss", "Loss")):
         series = {
-            name: dots
+            name: [_epoch(point, key) for point in each.get("curve", ()) if point.get(key) is not None]
             for name, each in facts.items()
-            if (dots := [_epoch(point, key) for point in each.get("curve", ()) if point.get(key) is not None])
         }
-        if series:
+        if any(series.values()):
             charts.append((series, title))
     width = 960 // max(len(charts), 1)
     drawn = [chart(series, "Epoch", title, width, height=320) for series, title in charts]
@@ -151,7 +155,7 @@ def _protocol(manifest: Json) -> str:
 
 
 def _page(manifest: Json, verdict: Verdict, notes: list[str], parts: list[Part], examples: Sequence[Json] = ()) -> str:
-    profile = {"Profile": manifest.get("profile"), "Unusable rows": manifest.get("skipped")}
+    profile = {"": manifest.get("profile"), "Unusable rows": manifest.get("skipped")}
     closing = {"Seconds": manifest.get("timings"), "Versions": manifest.get("versions")}
     loader = PackageLoader("novrec.evaluation.report", ".")
     pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)

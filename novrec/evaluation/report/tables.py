@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 Json = Mapping[str, Any]
@@ -24,7 +25,7 @@ METRICS = {
     "gini": Metric("Gini", "how unevenly it is listed"),
     "with_genres": Metric("With genres", "the share of listed items that have any"),
 }
-_FORMATS = {"efd": ".2f", "coverage": ".1%", "with_genres": ".1%", "overlap": ".1f", "listed": ".1%"}
+_FORMATS = {"efd": ".3f", "coverage": ".1%", "with_genres": ".1%", "overlap": ".1f", "listed": ".1%"}
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def shown(metric: str, value: float | None) -> str:
 
 
 def p_value(value: float) -> str:
-    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
+    return "p<0.001" if value < 0.001 else f"p={value:.3f}"
 
 
 def sign_of(difference: Json | None) -> int:
@@ -123,7 +124,7 @@ def breakdown_table(comparison: Json, by: str, second: str, title: str, caption:
         return Cell(shown("ndcg", means.get("ndcg")), f"{name_of_second} {shown(second, means.get(second, 0))}")
 
     rows = [[Cell(name), *(cell(groups.get(label, {})) for label in users)] for name, groups in systems.items()]
-    rows.append([Cell("users"), *(Cell("", f"{count:,}") for count in users.values())])
+    rows.append([Cell("users"), *(Cell(f"{count:,}") for count in users.values())])
     return Table(["nDCG", *users], rows, title, caption)
 
 
@@ -144,9 +145,13 @@ def settings_table(title: str, values: Json) -> Table:
 def _flat(values: Json, prefix: str = "") -> Iterable[tuple[str, str]]:
     for key, value in values.items():
         name = prefix + key.replace("_", " ")
+        if key in ("curve", "rivals"):
+            continue  # they are drawn
         if isinstance(value, Mapping):
             yield from _flat(value, f"{name}: ")
-        elif value is not None and value != [] and key not in ("curve", "rivals"):
+        elif key == "latest_time" and value is not None:
+            yield name, f"{datetime.fromtimestamp(value, UTC):%Y-%m-%d %H:%M} UTC"
+        elif value is not None and value != []:
             yield name, _text(value)
 
 

@@ -1,0 +1,135 @@
+import os
+import shutil
+from dataclasses import asdict
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from novrec.evaluation.report import evaluation_report, run_report
+from novrec.evaluation.report.terminal import print_findings
+from novrec.evaluation.report.verdicts import evaluation_verdict, run_verdict
+from novrec.evaluation.results import Difference, Estimate, Result
+
+HOSTILE = "</svg><img src=x onerror=alert(1)>\x1b[2J[/b]"
+CONFIG = {"lists": {"size": 20}, "evaluation": {"split": "random", "fraction": 0.2, "repeats": 1, "test": None}}
+EXAMPLES = [
+    {
+        "user": HOSTILE,
+        "likes": 1,
+        "history": [{"title": "<script>alert(1)</script>", "genres": [HOSTILE], "hit": False}],
+        "lists": {"ours": [{"title": "Amélie", "genres": ["Comedy"], "hit": True}]},
+    }
+]
+CHROMIUM_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+def evaluation(ndcg, epd, significant=True, rival="als"):
+    def result(ndcg, epd, differences):
+        metrics = {"ndcg": Estimate(ndcg, 0.001), "epd": Estimate(epd, 0.001)}
+        facts = {"curve": [{"epoch": 10, "loss": 0.5}, {"epoch": 20, "loss": 0.4}]}
+        return asdict(Result(metrics, differences, {}, {}, {}, {}, facts))
+
+    changes = {"ndcg": ndcg - 0.2, "epd": epd - 0.6}
+    differences = {key: Difference(value, 0.001, 0.01, significant and value != 0) for key, value in changes.items()}
+    systems = {"ours": result(ndcg, epd, differences), rival: result(0.2, 0.6, {})}
+    return {
+        "run_id": "tonight",
+        "command": "evaluate",
+        "config": CONFIG,
+        "profile": {"rows": 1234},
+        "split": {"training_likes": 80, "test_likes": 20, "users": 10},
+        "comparison": {"systems": systems, "baseline": rival, "list_size": 20},
+    }
+
+
+def run(**facts):
+    usual = {"metrics": {"ndcg": 0.25, "epc": 0.9}, "measured_users": 30, "counts": {"users_served": 100}}
+    return {"run_id": "tonight", "command": "run", "config": CONFIG, "model": "bpr", **usual, **facts}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = os.environ.get("CHROMIUM") or shutil.which("chromium")
+    if not chromium:
+        pytest.skip("needs chromium on the PATH, or its path in CHROMIUM")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
+
+
+@pytest.fixture
+def opened(browser, tmp_path):
+    def open_page(html, width=1200):
+        (tmp_path / "report.html").write_text(html, encoding="utf-8")
+        page, events = browser.new_page(viewport={"width": width, "height": 800}), []
+        for event in ("request", "console", "pageerror", "dialog"):
+            page.on(event, lambda happened: events.append(happened))
+        page.goto((tmp_path / "report.html").as_uri())
+        assert len(events) == 1  # the request for the file itself
+        return page
+
+    return open_page
+
+
+def test_the_page_opens_with_the_verdict_and_draws_its_charts_offline(opened):
+    page = opened(evaluation_report(evaluation(0.25, 0.7), EXAMPLES))
+    assert page.inner_text("h1").startswith("ours is more accurate than als")
+    headings = ["Comparison", "Accuracy against novelty", "Training", "Where they differ", "The data", "A few users"]
+    assert page.locator("h2").all_inner_texts() == headings
+    ours, theirs = (dot.bounding_box() for dot in page.locator("svg").first.locator("circle").all())
+    assert ours["x"] > theirs["x"] + 100
+    assert ours["y"] < theirs["y"] - 100
+    assert page.inner_text(".hit bdi") == "Amélie"
+
+
+def test_users_text_stays_text(opened):
+    page = opened(evaluation_report(evaluation(0.25, 0.7, rival=HOSTILE), EXAMPLES))
+    assert page.locator("img, script").count() == 0
+    assert page.inner_text(".history bdi") == "<script>alert(1)</script>"
+    assert page.locator("svg .legend").nth(1).text_content().startswith("</svg><img")
+
+
+def test_a_refused_run_gives_the_gates_reasons_and_fits_a_phone(opened):
+    refused = run(gate={"passed": False, "forced": False, "reasons": ["Input rows fell by 90%."]})
+    page = opened(run_report(refused, EXAMPLES), width=390)
+    assert "The gate refused" in page.inner_text("h1")
+    assert "Input rows fell by 90%." in page.inner_text("header")
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_the_terminal_obeys_no_escape_or_markup_in_a_name(capsys):
+    print_findings(evaluation(0.25, 0.7, rival=HOSTILE))
+    printed = capsys.readouterr().out
+    assert "\x1b" not in printed
+    assert r"\x1b[2J[/b]" in printed
+
+
+@pytest.mark.parametrize(
+    ("manifest", "sentence"),
+    [
+        (evaluation(0.25, 0.6), "ours is more accurate than als (nDCG@20 0.250 against 0.200, p=0.010)."),
+        (
+            evaluation(0.15, 0.7),
+            "ours is less accurate than als (nDCG@20 0.150 against 0.200, p=0.010) "
+            "but more novel (EPD 0.700 against 0.600).",
+        ),
+        (
+            evaluation(0.21, 0.7, significant=False),
+            "ours is not clearly more or less accurate than als (nDCG@20 0.210 against 0.200, p=0.010).",
+        ),
+    ],
+)
+def test_the_verdict_claims_only_significant_differences(manifest, sentence):
+    assert evaluation_verdict(manifest).sentence == sentence
+
+
+def test_a_run_too_small_to_measure_still_has_a_report():
+    small = run(metrics={}, measured_users=0)
+    assert run_verdict(small).sentence == "bpr made lists for 100 users."
+    assert "nDCG" not in run_report(small)
