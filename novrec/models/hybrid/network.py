@@ -1,0 +1,119 @@
+"""The blend: a linear term plus one layer of rectified units, fitted by softmax on validation shortlists."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from novrec.arrays import Floats
+from novrec.models.softmax import Examples, softmax_loss
+
+# Chosen on validation rows of four public logs, where the result was flat around each of them.
+UNITS = 32
+STEPS, BATCH, LEARNING_RATE = 500, 64, 0.01
+PULL, LINEAR_PULL = 10.0, 1.0  # towards the prior, against the loss summed over users: the fewer, the nearer it stays
+FEWEST_EXAMPLES = 30  # with fewer, the prior stands
+
+MOMENTUM, SQUARES_MOMENTUM = 0.9, 0.99  # Adam's
+
+
+@dataclass(frozen=True)
+class Network:
+    """With x = signals - means, the score is x·linear + max(0, x·hidden + thresholds)·output."""
+
+    names: list[str]
+    means: Floats
+    linear: Floats
+    hidden: Floats  # signals by units
+    thresholds: Floats
+    output: Floats
+
+    def __call__(self, signals: Floats) -> Floats:
+        """Scores from an array whose last axis is the signals."""
+        centred = signals.reshape(-1, len(self.names)) - self.means
+        scores, _ = _forward(centred, self.linear, self.hidden, self.thresholds, self.output)
+        return scores.reshape(signals.shape[:-1])
+
+    def reading(self, names: list[str]) -> Network:
+        """The network for other signals. One that has gone counts as its mean, and a new one as nothing."""
+        same = np.equal.outer(np.array(names, object), np.array(self.names, object)).astype(np.float32)
+        return Network(names, same @ self.means, same @ self.linear, same @ self.hidden, self.thresholds, self.output)
+
+    def as_json(self) -> dict[str, Any]:
+        return {name: np.asarray(value).tolist() for name, value in vars(self).items()}
+
+    @classmethod
+    def from_json(cls, saved: Mapping[str, Any]) -> Network:
+        return cls(saved["names"], **{name: np.array(saved[name], np.float32) for name in saved.keys() - {"names"}})
+
+
+def fit_network(parts: Sequence[Examples], prior: Mapping[str, float], seed: int) -> Network:
+    """`prior` names the signals in order, each with its weight in the linear blend that fitting starts from."""
+    names, weights = list(prior), np.array(list(prior.values()), np.float32)
+    if sum(map(len, parts)) < FEWEST_EXAMPLES:
+        no_units = np.zeros(0, np.float32)
+        return Network(names, np.zeros_like(weights), weights, np.outer(weights, no_units), no_units, no_units)
+    examples = Examples.joined(parts)
+    sample = examples.take(slice(None, None, -(-len(examples) // 1000)))
+    seen = sample.features[sample.filled].astype(float)
+    means, spreads = seen.mean(axis=0).astype(np.float32), seen.std(axis=0).astype(np.float32)
+    # A signal that hardly varied here must not be magnified, since it may vary after the finish.
+    spreads = np.maximum(spreads, np.float32(0.05))
+    examples.features[:] = (examples.features - means) / spreads
+    with threadpool_limits(1):  # so that the machine's cores do not change the bits
+        linear, hidden, thresholds, output = _descend(examples, weights * spreads, np.random.default_rng(seed))
+    return Network(names, means, linear / spreads, hidden / spreads[:, None], thresholds, output)
+
+
+def shares_of(network: Network, parts: Sequence[Examples]) -> dict[str, float]:
+    """How much each signal moves the scores within a shortlist, as shares of 1. Empty without examples."""
+    if not sum(map(len, parts)):
+        return {}
+    examples = Examples.joined(parts).take(slice(200))
+    signals = np.where(examples.filled[..., None], examples.features, examples.features[:, :1])
+    scores = network(signals)
+    blanked = (np.where(flags, network.means, signals) for flags in np.eye(len(network.names), dtype=bool))
+    moves = np.array([(network(each) - scores).std(axis=1).mean() for each in blanked], float)
+    return dict(zip(network.names, (moves / max(moves.sum(), 1e-12)).round(3).tolist(), strict=True))
+
+
+def loss_and_gradients(parameters: Sequence[Floats], examples: Examples) -> tuple[float, list[Floats]]:
+    signals, output = examples.features.reshape(examples.hits.size, -1), parameters[-1]
+    scores, units = _forward(signals, *parameters)
+    loss, slopes = softmax_loss(scores.reshape(examples.hits.shape), examples)
+    slopes = slopes.ravel()
+    active = (units > 0) * slopes[:, None]
+    return loss, [slopes @ signals, (signals.T @ active) * output, active.sum(axis=0) * output, slopes @ units]
+
+
+def _forward(
+    signals: Floats, linear: Floats, hidden: Floats, thresholds: Floats, output: Floats
+) -> tuple[Floats, Floats]:
+    units = signals @ hidden
+    units += thresholds
+    np.maximum(units, 0, out=units)
+    return signals @ linear + units @ output, units
+
+
+def _descend(examples: Examples, prior: Floats, rng: np.random.Generator) -> list[Floats]:
+    """Adam (Kingma and Ba), with a rate that falls to 0 over the second half."""
+    hidden = rng.standard_normal((len(prior), UNITS), np.float32) / len(prior) ** 0.5
+    parameters = [prior.copy(), hidden, np.zeros(UNITS, np.float32), np.zeros(UNITS, np.float32)]
+    anchors, pulls = (prior, 0, 0, 0), (LINEAR_PULL, PULL, 0, PULL)
+    moments = [np.zeros((2, *each.shape), np.float32) for each in parameters]
+    for done in range(1, STEPS + 1):
+        _, gradients = loss_and_gradients(parameters, examples.take(rng.integers(len(examples), size=BATCH)))
+        rate = LEARNING_RATE * min(1, 2 * (1 - done / STEPS))
+        rate *= (1 - SQUARES_MOMENTUM**done) ** 0.5 / (1 - MOMENTUM**done)
+        for values, gradient, anchor, pull, (mean, square) in zip(
+            parameters, gradients, anchors, pulls, moments, strict=True
+        ):
+            gradient = gradient / BATCH + pull * (values - anchor) / len(examples)
+            mean += (1 - MOMENTUM) * (gradient - mean)
+            square += (1 - SQUARES_MOMENTUM) * (gradient**2 - square)
+            values -= rate * mean / (np.sqrt(square) + 1e-8)
+    return parameters
