@@ -10,8 +10,8 @@ from pydantic import BaseModel, ValidationError
 
 from novrec.config.job import Config
 from novrec.config.secrets import redacted
-from novrec.decoding import decoded
 from novrec.errors import InputError
+from novrec.text import decoded
 
 
 def load_config(path: str, overrides: Sequence[str] = ()) -> Config:

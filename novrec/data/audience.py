@@ -17,7 +17,6 @@ from novrec.data.catalogue import Catalogue, positions_in
 from novrec.data.exchange import coded
 from novrec.data.rows import Rows
 from novrec.data.scan import Scan, Summary
-from novrec.errors import InputError
 from novrec.inputs import Reader, check_ids_match
 from novrec.progress import log
 
@@ -33,13 +32,13 @@ class Audience:
     def read(cls, reader: Reader, catalogue: Catalogue, logged: Summary) -> Audience:
         audience = cls()
         if (users := reader.users()) is not None:
-            audience.scans["users"] = Scan.of(users.select("user_id"))
+            audience.scans["users"] = Scan.of(users)
             audience.user_type = users.schema["user_id"].dataType
         for name in ("allow", "deny"):
             if (rule := reader.rule(name)) is not None:
                 audience._add_rule(name, rule, reader, catalogue)
         for name, scan in audience.scans.items():
-            check_ids_match("interactions", logged.some_users, name, scan.summary.some_users)
+            check_ids_match("interactions", logged.some_users, name, scan.summary.some_users, spelling_only=True)
         return audience
 
     def listable(self, catalogue_size: int) -> Flags:
@@ -62,13 +61,8 @@ class Audience:
             self.scans[name] = Scan.of(reader.segments(name))
 
     def _check_items(self, name: str, ids: pa.Array, catalogue: Catalogue) -> None:
-        check_ids_match("the catalogue", catalogue.ids, f"lists.{name}", ids)
+        check_ids_match("the catalogue", catalogue.ids, f"lists.{name}", ids, spelling_only=name == "deny")
         unknown = ids.filter(catalogue.positions(ids) < 0).sort()
-        if name == "allow" and len(unknown) == len(ids):
-            raise InputError(
-                "lists.allow names no item of the catalogue, so every list would be empty.\n"
-                "Fill it, or remove lists.allow to allow every item."
-            )
         if len(unknown):
             examples = unknown[:3].to_pylist()
             self.skipped[f"lists.{name} items"] = {"not in the catalogue": {"rows": len(unknown), "examples": examples}}

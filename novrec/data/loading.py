@@ -59,7 +59,11 @@ def load_from(reader: Reader, spark: SparkSession, config: Config, test: bool = 
         check_catalogue_size(len(catalogue))
         audience = Audience.read(reader, catalogue, summary)
         if "test" in scans:
-            check_ids_match("interactions", summary.some_users, "evaluation.test", scans["test"].summary.some_users)
+            tested = scans["test"].summary
+            check_ids_match(
+                "interactions", summary.some_users, "evaluation.test", tested.some_users, spelling_only=True
+            )
+            check_ids_match("interactions", summary.items, "evaluation.test", tested.items, spelling_only=True)
     with step("Building user blocks"):
         schema, timed = logs["interactions"].schema, config.interactions.time is not None
         plan = Plan(timed, config.lists.exclude_seen, "users" in audience.scans, audience.rules)
@@ -91,7 +95,8 @@ def _scan_log(name: str, frame: DataFrame, config: Config) -> Scan:
     settings = config.interactions
     threshold = settings.min_rating or 0  # a negative rating is no like, unless min_rating says so
     liked = F.col("rating") >= threshold if "rating" in frame.columns else F.lit(True)
-    origin = settings if name == "interactions" else config.evaluation.test
+    test = config.evaluation.test
+    name, origin = ("evaluation.test", test) if name == "test" and test else (name, settings)
     with reading(label_of(name, origin)):
         scan = Scan.of(frame.withColumn("liked", liked).drop("rating"))
     summary = scan.summary

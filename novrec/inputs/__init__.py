@@ -1,18 +1,8 @@
 """Users' files, tables and queries, read into a few fixed shapes."""
 
 from novrec.inputs.ids import check_ids_match
-from novrec.inputs.interactions import interactions_from
-from novrec.inputs.items import items_from
 from novrec.inputs.limits import check_catalogue_size
 from novrec.inputs.problems import check_rows, reading
 from novrec.inputs.reader import Reader
 
-__all__ = [
-    "Reader",
-    "check_catalogue_size",
-    "check_ids_match",
-    "check_rows",
-    "interactions_from",
-    "items_from",
-    "reading",
-]
+__all__ = ["Reader", "check_catalogue_size", "check_ids_match", "check_rows", "reading"]

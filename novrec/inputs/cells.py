@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from novrec.errors import InputError
-from novrec.inputs.names import printable
+from novrec.text import printable
 
 NO_VALUE = {"", "(no genres listed)"}  # the second is MovieLens's
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""

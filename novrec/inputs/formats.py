@@ -16,14 +16,14 @@ from pyspark.sql import functions as F
 
 from novrec.config.inputs import Input
 from novrec.config.secrets import redacted
-from novrec.decoding import decoded
 from novrec.errors import InputError
 from novrec.inputs.delimited import Delimited
 from novrec.inputs.files import File
 from novrec.inputs.json_lines import JsonLines
-from novrec.inputs.names import printable, quoted, spelled_as
+from novrec.inputs.names import quoted, spelled_as
 from novrec.inputs.problems import NOT_UTF8, PROBLEM, marked
 from novrec.inputs.source import Source
+from novrec.text import decoded, printable
 
 # A full spreadsheet of a million rows is about this size, and Python parses it in the time that Spark takes to warm up.
 SMALL_BYTES = 32 << 20

@@ -10,8 +10,8 @@ from pyspark.sql import types as T
 
 from novrec.errors import InputError
 from novrec.inputs.limits import MAX_ID_BYTES
-from novrec.inputs.names import printable
 from novrec.inputs.problems import INEXACT_ID, LONG_ID
+from novrec.text import printable
 
 # Past these, floats skip whole numbers, so ids have already been merged.
 EXACT_BELOW = {T.FloatType(): 2**24, T.DoubleType(): 2**53}
@@ -39,12 +39,17 @@ def id_and_faults(frame: DataFrame, name: str, missing: str, label: str) -> tupl
 def wrong_type(label: str, role: str, kind: str) -> InputError:
     return InputError(
         f"{label}: the column for {role} holds {kind}, and an id is text or a whole number.\n"
-        "Name another column, or convert this one in a `query`."
+        "Name another column, or convert this one in a `query`, with hex() or CAST(... AS string)."
     )
 
 
-def check_ids_match(name: str, ids: pa.Array, other_name: str, other_ids: pa.Array) -> None:
-    """Refuse two sets of ids, as text, that share none, or that share far more once their spelling is ignored."""
+def check_ids_match(
+    name: str, ids: pa.Array, other_name: str, other_ids: pa.Array, *, spelling_only: bool = False
+) -> None:
+    """Refuse two sets of ids, as text, that share none, or that share far more once their spelling is ignored.
+
+    `spelling_only` is for sets that may rightly share none.
+    """
     ids, other_ids = pc.unique(ids).drop_null(), pc.unique(other_ids).drop_null()
     if not (len(ids) and len(other_ids)):
         return
@@ -60,7 +65,7 @@ def check_ids_match(name: str, ids: pa.Array, other_name: str, other_ids: pa.Arr
             f'{nearly:,} ids are spelled differently: {name} has "{printable(ours.as_py())}" where {other_name} has '
             f'"{printable(theirs.as_py())}".\nIds match as text. Export both alike, or convert one in a `query`.'
         )
-    if not matched:
+    if not (matched or spelling_only):
         raise InputError(
             f"No id in {name} ({_some(ids)}) is in {other_name} ({_some(other_ids)}).\n"
             "Check that the right columns are named, and that both use the same ids."

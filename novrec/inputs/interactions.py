@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from datetime import UTC, date, datetime
 
 from pyspark.sql import Column, DataFrame
@@ -17,11 +16,6 @@ from novrec.inputs.ids import id_and_faults
 from novrec.inputs.numbers import is_unclear, number
 from novrec.inputs.problems import PROBLEM
 from novrec.inputs.source import Source
-
-
-def interactions_from(frame: DataFrame, settings: Interactions, as_of: date | None = None) -> DataFrame:
-    """The log in a caller's own DataFrame."""
-    return interactions_of(Source("The interactions", frame), settings, as_of)
 
 
 def interactions_of(source: Source, settings: Interactions, as_of: date | None) -> DataFrame:
@@ -61,15 +55,17 @@ def interactions_of(source: Source, settings: Interactions, as_of: date | None) 
         user.alias("user_id"),
         item.alias("item_id"),
         *(F.col(f"{role}_value").alias(role) for role in values),
-        first_problem(rows, chosen, faults, outside).alias("problem"),
+        first_problem(rows, faults, outside).alias("problem"),
     )
 
 
-def first_problem(
-    rows: DataFrame, chosen: Mapping[str, str], faults: list[tuple[str, Column]], outside: Column | None = None
-) -> Column:
+def first_problem(rows: DataFrame, faults: list[tuple[str, Column]], outside: Column | None = None) -> Column:
     """The mark of the first fault that a row has. Its example is only put together for such a row."""
-    cells = (F.substring(F.coalesce(F.col(role).cast("string"), F.lit("")), 1, 40) for role in chosen)
+    cells = (
+        F.substring(F.coalesce(F.col(role).cast("string"), F.lit("")), 1, 40)
+        for role in rows.columns
+        if role != PROBLEM
+    )
     reason = F.when(F.lit(False), "")
     for name, condition in faults:
         reason = reason.when(condition, name + problems.SEPARATOR)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 from pyspark.sql.pandas.types import from_arrow_type
 
@@ -26,12 +26,7 @@ from novrec.progress import log
 class ItemsTable:
     table: pa.Table
     id_type: T.DataType
-    skipped: dict[str, int]
-
-
-def items_from(frame: DataFrame, settings: Items) -> pa.Table:
-    """The items in a caller's own DataFrame."""
-    return items_of(Source("The items", frame), settings).table
+    skipped: dict[str, Any]
 
 
 def items_of(source: Source, settings: Items) -> ItemsTable:

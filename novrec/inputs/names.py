@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from novrec.errors import InputError
+from novrec.text import printable
 
 NAMES_SHOWN = 30
 
@@ -55,8 +56,3 @@ def spelled_as(names: Sequence[str], first: Sequence[str]) -> list[str]:
 def quoted(name: str) -> str:
     """A name as Spark SQL needs it, or a dot in it would mean a field."""
     return "`" + name.replace("`", "``") + "`"
-
-
-def printable(text: str) -> str:
-    """Users' text with its control characters spelled out, so that a terminal does not obey them."""
-    return "".join(c.encode("unicode_escape").decode() if unicodedata.category(c) == "Cc" else c for c in text)

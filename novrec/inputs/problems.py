@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
@@ -15,8 +16,9 @@ from novrec.config.inputs import Input
 from novrec.config.secrets import redacted
 from novrec.errors import InputError
 from novrec.inputs.limits import MAX_ID_BYTES
-from novrec.inputs.names import printable, quoted
+from novrec.inputs.names import quoted
 from novrec.progress import log
+from novrec.text import printable
 
 # The column of a source in which a line that could not be parsed is marked, as "reason SEPARATOR example".
 PROBLEM = "novrec_problem"
@@ -29,6 +31,7 @@ NOT_JSON = "not a JSON object"
 HEADER = "a header among the rows"
 NO_USER, NO_ITEM, NO_SEGMENT = "no user id", "no item id", "no segment"
 BAD_RATING, BAD_TIME = "a rating that is not a number", "a time that cannot be read"
+BAD_RANK = "a rank that is not a number"
 REPEATED = "an id that another row has, with other values"
 
 LINE_BREAK = "a quote that does not close on its line"
@@ -83,6 +86,8 @@ def check_rows(
         raise InputError(
             "\n".join([*counts, *(f"  {line}" for line in lines.values()), *_advice(name, faults, settings)])
         )
+    if rows == 0 and name == "lists.allow":
+        raise InputError(f"{label} has no rows, so lists.allow would allow nothing.\nFill it, or remove lists.allow.")
     if rows == 0:
         raise InputError(f"{label} has no rows.\nCheck that whatever writes it has finished, and any {name}.query.")
     if unusable + outside == rows:
@@ -96,8 +101,8 @@ def check_rows(
         log.info("%s: left out %s rows outside the window", label, f"{outside:,}")
 
 
-def check_marks(name: str, rows: int, marks: Iterable[str], settings: Input) -> dict[str, int]:
-    """`check_rows` for marks that are on the driver. Returns the count of each reason."""
+def check_marks(name: str, rows: int, marks: Iterable[str], settings: Input) -> dict[str, Any]:
+    """`check_rows` for marks that are on the driver. Returns their `report`."""
     counts: Counter[str] = Counter()
     examples = defaultdict(list)
     for mark in marks:
@@ -105,7 +110,14 @@ def check_marks(name: str, rows: int, marks: Iterable[str], settings: Input) -> 
         counts[reason] += 1
         examples[reason].append(example)
     check_rows(name, rows, counts, examples, settings)
-    return dict(counts)
+    return report(counts, examples)
+
+
+def report(counts: Mapping[str, int], examples: Mapping[str, Sequence[str]]) -> dict[str, Any]:
+    """What the manifest says of an input's unusable rows."""
+    return {
+        reason: {"rows": rows, "examples": sorted(set(examples[reason]))[:EXAMPLES]} for reason, rows in counts.items()
+    }
 
 
 def tallied(frame: DataFrame) -> tuple[int, dict[str, int], dict[str, list[str]]]:

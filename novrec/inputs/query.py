@@ -21,7 +21,7 @@ MOSTLY = 0.5
 
 def words_of(query: str | None) -> set[str]:
     """Whatever may be the name of a source or a column, in lower case."""
-    return {(inside or bare).lower() for inside, bare in re.findall(r"`([^`]+)`|(\w+)", query or "")}
+    return {(inside or bare).lower() for inside, bare in re.findall(r"`([^`]+)`|'[^']*'|(\w+)", query or "")}
 
 
 def queried(

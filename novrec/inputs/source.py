@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,7 +14,11 @@ from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 from novrec.inputs.names import column_named, quoted
 from novrec.inputs.problems import PROBLEM, reading
 
-ROWS_A_TASK = 500_000
+SENDING = {
+    "spark.sql.execution.arrow.pyspark.enabled": "true",
+    "spark.sql.execution.arrow.maxRecordsPerBatch": "500000",  # a batch becomes a task
+    "spark.sql.execution.arrow.localRelationThreshold": "0",  # or the optimizer evaluates the rows one by one
+}
 SAMPLE_ROWS = 20_000
 
 
@@ -66,16 +69,17 @@ class Source:
 
 
 def _sent(table: pa.Table, spark: SparkSession) -> DataFrame:
-    """`createDataFrame` would put the rows in the plan, where the optimizer evaluates them one by one."""
+    """The table as a frame, by way of Arrow. The session's settings are put back."""
     table = table.rename_columns([f"c{place}" for place in range(table.num_columns)])
-    tasks = len(table) // ROWS_A_TASK + 1
-
-    def rows_of(numbers: Any) -> Iterator[pa.RecordBatch]:
-        for batch in numbers:
-            for number in batch.column(0).to_pylist():
-                yield from table.slice(number * ROWS_A_TASK, ROWS_A_TASK).to_batches()
-
-    return spark.range(tasks, numPartitions=tasks).mapInArrow(rows_of, from_arrow_schema(table.schema))
+    before = {key: spark.conf.get(key, None) for key in SENDING}
+    try:
+        for key, value in SENDING.items():
+            spark.conf.set(key, value)
+        rows = table.to_pandas() if spark.version.startswith("3.") else table.combine_chunks()
+        return spark.createDataFrame(rows, from_arrow_schema(table.schema))
+    finally:
+        for key, earlier in before.items():
+            spark.conf.unset(key) if earlier is None else spark.conf.set(key, earlier)
 
 
 def _collected(frame: DataFrame) -> pa.Table:

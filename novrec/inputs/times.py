@@ -12,8 +12,8 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from novrec.errors import InputError
-from novrec.inputs.names import printable
 from novrec.inputs.numbers import number
+from novrec.text import printable
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,6 +1,7 @@
-"""Bytes to text, for the config and for every small file."""
+"""Users' text: decoded from a file's bytes, and made safe to print."""
 
 import io
+import unicodedata
 
 from charset_normalizer import from_bytes
 
@@ -23,3 +24,8 @@ def decoded(data: bytes, name: str, encoding: str | None = None, *, advice: str)
     except UnicodeError as error:
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise InputError(f"{name}, line {line}: this is not {encoding} text.\n{advice}") from None
+
+
+def printable(text: str) -> str:
+    """Users' text with its control characters spelled out, so that a terminal does not obey them."""
+    return "".join(c.encode("unicode_escape").decode() if unicodedata.category(c) == "Cc" else c for c in text)

@@ -1,0 +1,73 @@
+"""The one way in: from an input's path, table or query to its rows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from datetime import date
+from functools import cached_property
+from typing import Any
+
+from pyspark.sql import DataFrame, SparkSession
+
+from novrec.config import Config
+from novrec.config.inputs import Input
+from novrec.inputs.files import files_at
+from novrec.inputs.formats import Files
+from novrec.inputs.names import folded
+from novrec.inputs.problems import label_of, reading
+from novrec.inputs.query import queried, words_of
+from novrec.inputs.source import Source
+
+
+class Opener:
+    """Opens each input once, so that its list of files is fixed from then on. `frames` stand in for inputs, by name."""
+
+    def __init__(self, spark: SparkSession, config: Config, day: date, frames: Mapping[str, DataFrame]) -> None:
+        self.spark, self.config, self.day, self.frames = spark, config, day, frames
+        self.files: list[dict[str, Any]] = []
+        self._opened: dict[str, Source] = {}
+        log, users, items = config.interactions, config.users, config.items
+        # An input that has no key for its id columns may spell them as any of these does.
+        self.user_names = [name for name in (log.user, users and users.id, "user_id") if name]
+        self.item_names = [name for name in (log.item, items and items.id, "item_id") if name]
+
+    def open(self, name: str, settings: Input, *, for_driver: bool = False) -> Source:
+        if name not in self._opened:
+            texts = {key: getattr(settings, key) for key in ("path", "table", "query")}
+            dated = {key: text.replace("{date}", self.day.isoformat()) for key, text in texts.items() if text}
+            settings = settings.model_copy(update=dated)
+            with reading(label_of(name, settings), planning=True):
+                own = self._stored(name, settings, for_driver)
+                self._opened[name] = own if own and not settings.query else self._queried(name, settings, own)
+        return self._opened[name]
+
+    def _stored(self, name: str, settings: Input, for_driver: bool) -> Source | None:
+        if settings.path:
+            files = files_at(settings.path, self.spark, f"{name}.path")
+            self.files += [{"input": name, **file.record()} for file in files]
+            return Files(name, settings, files, self._expected, self.spark).opened(for_driver=for_driver)
+        if settings.table:
+            rows = self.frames[name] if name in self.frames else self.spark.table(settings.table)
+            return Source(settings.table, rows, self.spark)
+        return None
+
+    def _queried(self, name: str, settings: Input, own: Source | None) -> Source:
+        views, words = {"source": (own, settings.decimal)} if own else {}, words_of(settings.query)
+        for other, its in self.config.sources.items():
+            if name == f"sources.{other}":
+                break  # a source sees those above it, so there can be no cycle
+            if other.lower() in words:
+                views[other] = self.open(f"sources.{other}", its), its.decimal
+        ids = set(map(folded, self.user_names + self.item_names))
+        return queried(f"{name}.query", settings.query or "", views, ids, self.spark)
+
+    @cached_property
+    def _expected(self) -> set[str]:
+        """Every name that the config may be giving a column. The line of a file that has most of them is its header."""
+        config = self.config
+        names = [*self.user_names, *self.item_names, *(config.items.features if config.items else ())]
+        inputs = [config.interactions, config.items, config.users, config.lists.allow, config.lists.deny]
+        for settings in filter(None, [*inputs, *config.sources.values()]):
+            names += [getattr(settings, key, None) or "" for key in ("item", "rating", "time", "title", "genres")]
+            names += [word for word in words_of(settings.query) if not word.isdecimal()]
+        return {folded(name) for name in names if name}
