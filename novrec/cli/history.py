@@ -21,7 +21,7 @@ COLUMNS = ("", "run", "night", "command", "outcome", "model", "rows", "users", "
 @command
 def runs(config: Config) -> None:
     """List the runs, newest first. A star marks the published one."""
-    with _output_of(config, needs_catalog=False) as output:
+    with output_of(config, needs_catalog=False) as output:
         current = output.current_id()
         rows = [("*" if run.id == current else "", *_cells(run)) for run in reversed(output.runs())]
     if not rows:
@@ -38,13 +38,13 @@ def rollback(config: Config, run_id: str | None) -> None:
     """Publish an earlier run, and move output.table with it."""
     from novrec.runs.publishing import roll_back
 
-    with _output_of(config, needs_catalog=bool(config.output.table)) as output:
+    with output_of(config, needs_catalog=bool(config.output.table)) as output:
         run = roll_back(output, config.output, run_id)
     click.echo(f"Run {run.id} is published: {run.folder}")
 
 
 @contextmanager
-def _output_of(config: Config, needs_catalog: bool) -> Iterator[Output]:
+def output_of(config: Config, needs_catalog: bool) -> Iterator[Output]:
     from novrec.runs.folders import Output
 
     if needs_catalog or needs_spark(config.output.path):

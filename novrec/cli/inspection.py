@@ -7,7 +7,7 @@ from datetime import date
 import click
 
 from novrec.cli.command import as_of_option, command
-from novrec.cli.history import _output_of as output_of
+from novrec.cli.history import output_of
 from novrec.config import Config
 from novrec.text import printable
 

@@ -10,6 +10,7 @@ from novrec.config import Config
 from novrec.data.loading import load
 from novrec.models.training import train
 from novrec.pipeline.delivery import deliver
+from novrec.pipeline.memory import check_memory
 from novrec.progress import step
 from novrec.runs.attempts import Attempt, attempt
 from novrec.runs.folders import Run
@@ -31,6 +32,7 @@ def run(
 def _compute(current: Attempt, spark: SparkSession, as_of: date | None, force: bool) -> None:
     config = current.config
     loaded = load(spark, config, as_of)
+    check_memory(config, loaded)
     start, how_started = warm_start(current, loaded.data)
     trained = train(loaded.data, config.model, config.novelty, config.lists, config.seed, start)
     with step("Writing the model"):

@@ -9,21 +9,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from pyspark import AccumulatorParam
-from pyspark.sql.pandas.types import to_arrow_type
 from pyspark.sql.types import ArrayType, StringType, StructType
 from scipy import sparse
 
-from novrec.arrays import Ints
 from novrec.data.block import UserBlock
 from novrec.data.dataset import Dataset
 from novrec.data.exchange import frame_of
-from novrec.data.rows import Rows
 from novrec.evaluation.examples import examples_in, titled
 from novrec.models.base import Model
 from novrec.ranking.rank import ranked
 from novrec.ranking.rules import Rules
 from novrec.ranking.scores import Lists
-from novrec.ranking.tables import lists_frame
+from novrec.ranking.tables import item_ids, lists_frame, similar_table
 from novrec.ranking.top import best
 from novrec.storage import Folder
 
@@ -55,16 +52,7 @@ class _ByBlock(AccumulatorParam):
 
 
 def write_similar_items(folder: Folder, similar: sparse.csr_array, data: Dataset) -> None:
-    rows = Rows(similar.indptr, similar.indices)
-    owners = rows.owners
-    order = np.lexsort((rows.items, -similar.data, owners))
-    columns = {
-        "item_id": _item_ids(data, owners),
-        "similar_item_id": _item_ids(data, rows.items[order]),
-        "rank": (np.arange(len(order)) - rows.offsets[owners] + 1).astype(np.int32),
-        "score": similar.data[order].astype(np.float32),
-    }
-    folder.write_table(f"similar_items/{PART}", pa.table(columns))
+    folder.write_table(f"similar_items/{PART}", similar_table(similar, data))
 
 
 def write_popular(folder: Folder, data: Dataset, rules: Rules) -> None:
@@ -72,7 +60,7 @@ def write_popular(folder: Folder, data: Dataset, rules: Rules) -> None:
     items, scores = best(np.where(data.listable, rules.popularity, -np.inf)[None], rules.size)
     listed = items >= 0
     ranks = np.arange(1, listed.sum() + 1, dtype=np.int32)
-    columns = {"item_id": _item_ids(data, items[listed]), "rank": ranks, "score": scores[listed]}
+    columns = {"item_id": item_ids(data, items[listed]), "rank": ranks, "score": scores[listed]}
     folder.write_table(f"popular/{PART}", pa.table(columns))
 
 
@@ -85,17 +73,13 @@ def write_metrics(folder: Folder, means: Mapping[str, Mapping[str, float]]) -> N
 
 def write_histories(folder: Folder, data: Dataset) -> None:
     """What `show` needs, with ids as text: each user's likes, oldest first, and the catalogue in its own order."""
-    item_ids = data.context.broadcast(data.catalogue.ids)
+    ids = data.context.broadcast(data.catalogue.ids)
 
     def table(block: UserBlock) -> pa.Table:
-        likes = pa.DictionaryArray.from_arrays(block.likes.items, item_ids.value)
+        likes = pa.DictionaryArray.from_arrays(block.likes.items, ids.value)
         lists = pa.ListArray.from_arrays(block.likes.offsets.astype(np.int32), likes)
         return pa.table({"user_id": block.user_ids, "likes": lists})
 
     schema = StructType().add("user_id", "string").add("likes", ArrayType(StringType()))
     frame_of(data.spark, data.blocks.map(table), schema).write.parquet((folder / "model/histories").uri)
-    folder.write_table("model/items.parquet", pa.table({"item_id": data.catalogue.ids, "title": data.catalogue.titles}))
-
-
-def _item_ids(data: Dataset, items: Ints) -> pa.Array:
-    return data.catalogue.ids.cast(to_arrow_type(data.item_type)).take(items)
+    folder.write_table("model/items.parquet", data.catalogue.table)

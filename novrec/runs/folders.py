@@ -22,7 +22,10 @@ FORMAT_VERSION = 1
 CURRENT = "CURRENT"
 HEADER = "started.json"  # written first; it marks a folder as novrec's
 MANIFEST = "manifest.json"  # written last; it marks a run as finished
-PARTS = (MANIFEST, "recommendations", "similar_items", "popular", "metrics", "model", "report.html")
+PARTS = (
+    *(MANIFEST, "recommendations", "similar_items", "popular", "metrics", "model", "report.html"),
+    *("trade-off.svg", "config.toml"),  # of a sweep and of a tuning
+)
 
 # One path segment on every store, which neither Spark (_ and .) nor a shell (-) treats specially.
 RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+=-]{0,127}")
@@ -95,7 +98,7 @@ class Run:
     @property
     def is_ours(self) -> bool:
         """A copy that someone made under another name is theirs."""
-        return self.folder.exists(HEADER) and _stored(self.folder, HEADER).get("run_id") == self.id
+        return self.folder.exists(HEADER) and read_record(self.folder, HEADER).get("run_id") == self.id
 
     @property
     def finished(self) -> bool:
@@ -104,7 +107,7 @@ class Run:
     @cached_property
     def manifest(self) -> dict[str, Any]:
         """The manifest, or for an unfinished run its header: the keys that were known at the start."""
-        return _stored(self.folder, MANIFEST if self.finished else HEADER)
+        return read_record(self.folder, MANIFEST if self.finished else HEADER)
 
     def read(self) -> Run:
         """The run, once its manifest and verdict are known to be readable."""
@@ -119,7 +122,7 @@ class Run:
     def verdict(self) -> dict[str, Any]:
         if not self._verdicts.exists(f"{self.id}.json"):
             return {"outcome": "failed", "forced": False}
-        return _stored(self._verdicts, f"{self.id}.json")
+        return read_record(self._verdicts, f"{self.id}.json")
 
     @property
     def outcome(self) -> Outcome:
@@ -173,7 +176,8 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="microseconds")
 
 
-def _stored(folder: Folder, name: str) -> dict[str, Any]:
+def read_record(folder: Folder, name: str) -> dict[str, Any]:
+    """A JSON file that novrec stored, unless a newer format wrote it."""
     try:
         record = folder.read_json(name)
         newer = record["format_version"] > FORMAT_VERSION
@@ -182,6 +186,6 @@ def _stored(folder: Folder, name: str) -> dict[str, Any]:
     if newer:
         raise InputError(
             f"{folder / name} has format version {record['format_version']}, and this novrec reads up to "
-            f"{FORMAT_VERSION}.\nUpgrade novrec, or set output.path to another folder."
+            f"{FORMAT_VERSION}.\nUpgrade novrec, or use another folder."
         )
     return record

@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 import pyarrow as pa
 
-from novrec.config import Config
 from novrec.config.model import ModelSettings
 from novrec.data.dataset import Dataset
 from novrec.data.validation import with_validation
@@ -61,7 +60,7 @@ def warm_start(current: Attempt, data: Dataset) -> tuple[Model | None, dict[str,
     if current.previous is None:
         return None, {"used": False, "reason": "nothing is published yet"}
     source = trainer_of(current.previous)
-    if reason := _obstacle(source, current.config, current.header["night"], data):
+    if reason := _obstacle(source, current.manifest(), data):
         log.warning("Cold start: %s.", reason)
         return None, {"used": False, "reason": reason}
     log.info("Warm start from run %s.", source.id)
@@ -70,10 +69,12 @@ def warm_start(current: Attempt, data: Dataset) -> tuple[Model | None, dict[str,
     return start, {"used": True, "from_run": source.id}
 
 
-def _obstacle(source: Run, config: Config, night: str, data: Dataset) -> str | None:
-    if changed := changed_settings(source.manifest["config"], config.model_dump(mode="json"), _BINDING_KEYS):
+def _obstacle(source: Run, tonight: dict[str, Any], data: Dataset) -> str | None:
+    if changed := changed_settings(source.manifest["config"], tonight["config"], _BINDING_KEYS):
         return f"{', '.join(changed)} changed since run {source.id}"
-    if source.manifest["night"] > night:
+    if source.manifest["versions"].get("novrec") != tonight["versions"].get("novrec"):
+        return f"run {source.id} is from another version of novrec, whose defaults may differ"
+    if source.manifest["night"] > tonight["night"]:
         return f"run {source.id} has learned from later nights"
     if not source.folder.exists("model/validated"):
         return f"run {source.id} has lost its model"
