@@ -2,6 +2,8 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
+TUNE = ["optuna>=4", "tomli-w"]
+
 setup(
     name="novrec",
     version="0.1.0",
@@ -12,21 +14,27 @@ setup(
     packages=find_packages(include=["novrec", "novrec.*"]),
     package_data={"": ["py.typed", "*.html", "*.css", "*.jinja"]},
     install_requires=[
+        "charset-normalizer>=3.3",
         "click>=8.1",
+        "filelock>=3.13",
+        "icu4py",
         "jinja2>=3.1",
         "numba>=0.60",
         "numpy>=1.26",
         "pandas>=2.2,<3",  # PySpark warns about 3
+        "psutil>=5.9",
         "pyarrow>=15",
         "pydantic>=2.7",
+        "pygal>=3.1",
         "pyspark>=3.5",
         "rich>=13",
         "scipy>=1.12",
         "threadpoolctl>=3",
     ],
     extras_require={
-        "tune": ["optuna>=4"],
-        "test": ["chispa", "hypothesis", "mypy", "optuna>=4", "pytest", "ruff"],
+        "tune": TUNE,
+        "test": [*TUNE, "chispa", "hypothesis", "mypy", "playwright", "pytest", "pytrec-eval-terrier", "ruff"],
+        "benchmarks": [*TUNE, "cornac", "implicit"],
     },
     entry_points={"console_scripts": ["novrec = novrec.cli:main"]},
 )

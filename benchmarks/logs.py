@@ -16,7 +16,7 @@ from pyarrow import csv, parquet
 DATA = Path("data/benchmarks")
 GENRES, NICHES, WORDS = 20, 240, 30_000
 ROWS_A_FILE = 2_500_000
-LIKED_SHARE, TEST_SHARE = 0.155, 0.2
+LIKED_SHARE, TEST_SHARE = 0.124, 0.2
 TESTED_USERS = 20_000  # only these have likes held out, which keeps scoring quick
 
 
@@ -25,8 +25,8 @@ class Log:
     name: str
     users: int = 138_000
     items: int = 27_000
-    rows_a_user: int = 158  # before repeats are removed
-    skew: float = 1.75  # of item fame
+    rows_a_user: int = 203  # before repeats are removed
+    skew: float = 2.0  # of item fame
     uuids: bool = False
     words: int = 0  # in each item's description
     seed: int = 7
@@ -49,7 +49,7 @@ class Log:
         for name in ("parquet", "csv"):
             (self.folder / name).mkdir(parents=True, exist_ok=True)
         niches = np.sort(np.concatenate([np.arange(NICHES), rng.integers(NICHES, size=self.items - NICHES)]))
-        fame = (rng.permutation(self.items) + self.items / 100) ** -self.skew
+        fame = (rng.permutation(self.items) + self.items / 150) ** -self.skew
         user_ids, item_ids = self._ids(self.users, rng), self._ids(self.items, rng)
         parquet.write_table(self._items(item_ids, niches, rng), self.folder / "items.parquet")
         tests, users_a_file = [], max(1, ROWS_A_FILE // self.rows_a_user)
@@ -94,11 +94,12 @@ class Log:
         """User, item and whether it is liked, once for each pair."""
         activity = np.minimum(0.13 + 0.87 * rng.lognormal(-0.72, 1.2, count), 60) * self.rows_a_user
         users = np.repeat(np.arange(count), np.ceil(activity).astype(int))
-        liked = rng.random(len(users)) < LIKED_SHARE * (1 - TEST_SHARE)
-        followed = rng.integers(NICHES, size=(count, 3))[users, rng.integers(3, size=len(users))]
+        liked = rng.random(len(users)) < LIKED_SHARE
         in_niche = rng.random(len(users)) < np.where(liked, 0.6, 0.03)
         cumulative = np.cumsum(fame)
         edges = np.concatenate([[0], cumulative])[np.searchsorted(niches, np.arange(NICHES + 1))]
+        following = rng.choice(NICHES, (count, 3), p=np.diff(edges) / edges[-1])
+        followed = following[users, rng.integers(3, size=len(users))]
         low, high = np.where(in_niche, edges[followed], 0), np.where(in_niche, edges[followed + 1], edges[-1])
         items = np.minimum(np.searchsorted(cumulative, rng.uniform(low, high)), self.items - 1)
         events = np.sort((users * self.items + items) * 2 + ~liked)

@@ -26,7 +26,7 @@ def step(name: str, total: int | None = None) -> Iterator[Callable[[int], None]]
     bars, started = _bars.get(), time.monotonic()
     done, reported = 0, started
     if bars:
-        bar = bars.add_task(name, total=total)
+        bar = bars.add_task(name, total=total, unit="left" if total else "")
     else:
         log.info("%s", name)
 
@@ -75,8 +75,8 @@ def shown_on_stderr() -> Iterator[None]:
         progress.SpinnerColumn(),
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
-        progress.TimeElapsedColumn(),
-        progress.TimeRemainingColumn(),
+        progress.TimeRemainingColumn(compact=True),
+        progress.TextColumn("{task.fields[unit]}"),
         console=console,
         transient=True,
         redirect_stdout=False,

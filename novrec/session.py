@@ -27,6 +27,7 @@ DEFAULTS = {
     "spark.log.level": "FATAL",  # a failure reaches Python as an exception
     "spark.ui.showConsoleProgress": "false",
     "spark.sql.execution.arrow.maxRecordsPerBatch": "65536",
+    "spark.sql.legacy.parquet.nanosAsLong": "true",  # pandas writes times in nanoseconds
 }
 LOCAL_WORKERS = {
     "spark.python.daemon.module": "novrec.daemon",

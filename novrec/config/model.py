@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from novrec.config.als import AlsSettings
 from novrec.config.bpr import BprSettings
-from novrec.config.inputs import Input
+from novrec.config.inputs import ItemRule
 from novrec.config.neighbours import NeighboursSettings
 from novrec.config.section import Section
 from novrec.config.translation import TranslationSettings
@@ -40,6 +40,6 @@ class NoveltySettings(Section):
 
 class ListSettings(Section):
     size: int = Field(20, ge=1, le=MAX_LIST_SIZE)
-    allow: Input | None = None
-    deny: Input | None = None
+    allow: ItemRule | None = None
+    deny: ItemRule | None = None
     exclude_seen: bool = True

@@ -51,6 +51,11 @@ class Catalogue:
     def keys(self) -> Hashes:
         return id_keys(self.ids)
 
+    @property
+    def table(self) -> pa.Table:
+        """What is stored beside a model, whose arrays are in this order."""
+        return pa.table({"item_id": self.ids, "title": self.titles})
+
     def positions(self, ids: pa.Array | pa.ChunkedArray) -> Ints:
         return positions_in(self.ids, ids)
 

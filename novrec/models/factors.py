@@ -47,7 +47,15 @@ class Factors:
 
         tables = data.blocks.zip(self.users).map(lambda pair: table(*pair))
         frame_of(data.spark, tables, _USERS).write.parquet((folder / "user_factors").uri)
-        folder.write_table("item_factors.parquet", pa.table({"factors": _as_lists(self.items)}))
+        save_items(folder, self.items)
+
+
+def save_items(folder: Folder, item_factors: Floats) -> None:
+    folder.write_table("item_factors.parquet", pa.table({"factors": _as_lists(item_factors)}))
+
+
+def load_items(folder: Folder, renumbering: sparse.csr_array) -> Floats:
+    return renumbering @ _as_matrix(folder.read_table("item_factors.parquet")["factors"])
 
 
 def load_factors(
@@ -57,7 +65,7 @@ def load_factors(
 
     A user is stale if their likes have changed since. Users and items that were not there have zeros.
     """
-    items = renumbering @ _as_matrix(folder.read_table("item_factors.parquet")["factors"])
+    items = load_items(folder, renumbering)
     blocks, width = data.blocks.getNumPartitions(), items.shape[1]
     item_keys = data.context.broadcast(data.catalogue.keys)
     chunks = chunks_of(data.spark.read.schema(_USERS).parquet((folder / "user_factors").pattern))

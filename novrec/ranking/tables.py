@@ -8,20 +8,22 @@ import numpy as np
 import pyarrow as pa
 from pyspark import RDD
 from pyspark.sql import DataFrame
+from pyspark.sql.pandas.types import to_arrow_type
 from pyspark.sql.types import ArrayType, StructType
+from scipy import sparse
 
 from novrec.arrays import Ints
 from novrec.data.block import UserBlock
 from novrec.data.dataset import Dataset
 from novrec.data.exchange import CHUNK_ROWS, frame_of
-from novrec.data.rows import offsets_of
+from novrec.data.rows import Rows, offsets_of
 from novrec.ranking.scores import Lists
 
 
 def lists_frame(lists: RDD[tuple[UserBlock, Lists]], data: Dataset, kind: str) -> DataFrame:
     """user_id, item_id, rank, score, source, because."""
-    item_ids = data.context.broadcast(data.catalogue.ids)
-    tables = lists.flatMap(lambda pair: list_tables(*pair, item_ids.value, kind))
+    ids = data.context.broadcast(data.catalogue.ids)
+    tables = lists.flatMap(lambda pair: list_tables(*pair, ids.value, kind))
     return frame_of(data.spark, tables, lists_schema(data))
 
 
@@ -35,7 +37,7 @@ def lists_schema(data: Dataset) -> StructType:
     )
 
 
-def list_tables(block: UserBlock, lists: Lists, item_ids: pa.Array, kind: str) -> Iterator[pa.Table]:
+def list_tables(block: UserBlock, lists: Lists, ids: pa.Array, kind: str) -> Iterator[pa.Table]:
     """One block's lists in bounded tables, in the order of user and rank."""
     at_once = max(1, CHUNK_ROWS // lists.items.shape[1])
     for first in range(0, len(lists.users), at_once):
@@ -45,17 +47,36 @@ def list_tables(block: UserBlock, lists: Lists, item_ids: pa.Array, kind: str) -
         if lists.because is not None:
             reasons = lists.because[rows, places]
             offsets = offsets_of((reasons >= 0).sum(axis=1)).astype(np.int32)
-            because = pa.ListArray.from_arrays(offsets, _coded(reasons[reasons >= 0], item_ids))
+            because = pa.ListArray.from_arrays(offsets, _coded(reasons[reasons >= 0], ids))
         yield pa.table(
             {
                 "user_id": _coded(lists.users[rows], block.user_ids),
-                "item_id": _coded(lists.items[rows, places], item_ids),
+                "item_id": _coded(lists.items[rows, places], ids),
                 "rank": (places + 1).astype(np.int32),
                 "score": lists.scores[rows, places],
                 "source": _coded(lists.fallback[rows], pa.array([kind, "popular"])),
                 "because": because,
             }
         )
+
+
+def similar_schema(data: Dataset) -> StructType:
+    ids = StructType().add("item_id", data.item_type).add("similar_item_id", data.item_type)
+    return ids.add("rank", "integer").add("score", "float")
+
+
+def similar_table(similar: sparse.csr_array, data: Dataset) -> pa.Table:
+    rows = Rows(similar.indptr, similar.indices)
+    owners = rows.owners
+    order = np.lexsort((rows.items, -similar.data, owners))
+    ranks = (np.arange(len(order)) - rows.offsets[owners] + 1).astype(np.int32)
+    columns = [item_ids(data, owners), item_ids(data, rows.items[order]), ranks, similar.data[order].astype(np.float32)]
+    return pa.table(columns, names=similar_schema(data).names)
+
+
+def item_ids(data: Dataset, items: Ints) -> pa.Array:
+    """The items' ids in their own type."""
+    return data.catalogue.ids.cast(to_arrow_type(data.item_type)).take(items)
 
 
 def _coded(places: Ints, values: pa.Array) -> pa.Array:

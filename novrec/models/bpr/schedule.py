@@ -23,8 +23,9 @@ from novrec.ranking.dense import DenseScores
 from novrec.ranking.sieve import sift
 from novrec.ranking.top import best, tiles
 
-FACTORS, LEARNING_RATE, CANDIDATES = 64, 0.05, 8
-REGULARIZATIONS = (0.02, 0.005, 0.05)  # the first is used where there is nothing to choose by
+# These were at or near the best on validation rows of MovieLens 1M, goodbooks-10k and Book-Crossing alike.
+FACTORS, LEARNING_RATE, CANDIDATES = 64, 0.05, 16
+REGULARIZATIONS = (0.04, 0.012, 0.003)  # the first is used where there is nothing to choose by
 EPOCHS, MOST_EPOCHS = 60, 200  # likewise
 LOCAL_EPOCHS = 10
 

@@ -1,0 +1,170 @@
+"""novrec from Python: a few calls on DataFrames, in the caller's own session."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any
+
+from pyspark.sql import DataFrame, SparkSession
+
+from novrec.config import Config
+from novrec.config.loading import load_config, parse_config
+from novrec.data.dataset import Dataset
+from novrec.data.exchange import frame_of
+from novrec.data.loading import load_from
+from novrec.errors import InputError
+from novrec.evaluation.evaluate import Evaluation
+from novrec.evaluation.evaluate import evaluate as evaluate_dataset
+from novrec.inputs import Reader
+from novrec.models import model_class
+from novrec.models.base import Model
+from novrec.models.training import train
+from novrec.pipeline.run import run as run_job
+from novrec.ranking.rank import ranked
+from novrec.ranking.rules import Rules
+from novrec.ranking.tables import lists_frame, similar_schema, similar_table
+from novrec.runs.folders import FORMAT_VERSION, Run, read_record
+from novrec.session import require_classic
+from novrec.storage import Folder
+
+Settings = Mapping[str, Any]
+"""The tables of a config, without paths: `{"interactions": {"user": "userId"}, "model": {"kind": "bpr"}}`."""
+
+_RECORD = "recommender.json"
+_INPUTS = {
+    "interactions": "interactions",
+    "items": "items",
+    "users": "users",
+    "allow": "lists.allow",
+    "deny": "lists.deny",
+    "test": "evaluation.test",
+}
+_SAVED_TABLES = {"seed", "interactions", "items", "model", "novelty", "lists"}
+_ORIGIN_KEYS = ("path", "table", "query", "allow", "deny")
+
+
+@dataclass(frozen=True)
+class Recommender:
+    """A trained model, with the histories that it recommends from."""
+
+    metrics: dict[str, float]  # on the validation slice
+    facts: dict[str, Any] = field(repr=False)  # what training chose or found
+    _config: Config = field(repr=False)
+    _data: Dataset = field(repr=False)
+    _model: Model = field(repr=False)
+
+    def recommend(self, size: int | None = None) -> DataFrame:
+        """Every user's list: user_id, item_id, rank, score, source, because."""
+        weight = self.facts.get("novelty", {}).get("weight", 0.0)
+        rules = Rules.of(self._data, self._sized(size).lists, self._config.novelty).weighted(weight)
+        return lists_frame(ranked(self._model.scorers(self._data), rules), self._data, self._config.model.kind)
+
+    def similar_items(self, size: int | None = None) -> DataFrame:
+        """item_id, similar_item_id, rank, score."""
+        table = similar_table(self._model.similar(self._data, self._sized(size).lists.size), self._data)
+        return frame_of(self._data.spark, self._data.context.parallelize([table], 1), similar_schema(self._data))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as Parquet and JSON, to a folder that does not exist yet."""
+        folder = Folder(os.fspath(path), self._data.spark)
+        if folder.exists() and folder.names():
+            raise InputError(f"{folder} already holds files.\nSave the model to a new folder.")
+        self._model.save(folder, self._data)
+        folder.write_table("items.parquet", self._data.catalogue.table)
+        settings = self._config.model_dump(mode="json", include=_SAVED_TABLES, exclude_none=True)
+        for table in ("interactions", "items", "lists"):
+            for key in _ORIGIN_KEYS:
+                settings.get(table, {}).pop(key, None)
+        record = {"format_version": FORMAT_VERSION, "settings": settings, "metrics": self.metrics, "facts": self.facts}
+        folder.write_json(_RECORD, record)
+
+    def _sized(self, size: int | None) -> Config:
+        if size is None:
+            return self._config
+        tables = self._config.model_dump(exclude_unset=True)
+        return parse_config(tables | {"lists": tables.get("lists", {}) | {"size": size}}, "The list size")
+
+
+def fit(
+    interactions: DataFrame,
+    items: DataFrame | None = None,
+    settings: Settings | None = None,
+    *,
+    users: DataFrame | None = None,
+    allow: DataFrame | None = None,
+    deny: DataFrame | None = None,
+) -> Recommender:
+    """Train as a run does: measure on the validation slice, set the novelty dial, then finish on all rows."""
+    config, data = _loaded(settings, interactions=interactions, items=items, users=users, allow=allow, deny=deny)
+    trained = train(data, config.model, config.novelty, config.lists, config.seed)
+    return Recommender(trained.metrics.means, trained.facts, config, data, trained.model)
+
+
+def load(
+    path: str | os.PathLike[str],
+    interactions: DataFrame,
+    items: DataFrame | None = None,
+    *,
+    users: DataFrame | None = None,
+    allow: DataFrame | None = None,
+    deny: DataFrame | None = None,
+) -> Recommender:
+    """A saved model, applied to the given histories. They may have users and items that it has not met."""
+    folder = Folder(os.fspath(path), interactions.sparkSession)
+    if not folder.exists(_RECORD):
+        raise InputError(f"{folder} has no {_RECORD}.\nGive a folder that `Recommender.save` wrote.")
+    record = read_record(folder, _RECORD)
+    frames = {"interactions": interactions, "items": items, "users": users, "allow": allow, "deny": deny}
+    config, data = _loaded(record["settings"], **frames)
+    renumbering = data.catalogue.renumbering(folder.read_table("items.parquet")["item_id"].combine_chunks())
+    model = model_class(config.model.kind).load(folder, data, config.model, renumbering)
+    return Recommender(record["metrics"], record["facts"], config, data, model)
+
+
+def evaluate(
+    interactions: DataFrame,
+    items: DataFrame | None = None,
+    settings: Settings | None = None,
+    *,
+    test: DataFrame | None = None,
+    rivals: Mapping[str, DataFrame] | None = None,
+) -> Evaluation:
+    """Split, train the model and its rivals, and compare. `rivals` are lists with user_id, item_id and rank."""
+    config, data = _loaded(settings, interactions=interactions, items=items, test=test)
+    return evaluate_dataset(data, config, rivals)
+
+
+def run(
+    config: Config | Settings | str | os.PathLike[str],
+    spark: SparkSession,
+    run_id: str | None = None,
+    as_of: date | None = None,
+    force: bool = False,
+) -> Run:
+    """The whole job, as `novrec run` does it. `config` is a TOML file's path, or its tables."""
+    require_classic(spark)
+    if not isinstance(config, Config):
+        config = parse_config(config) if isinstance(config, Mapping) else load_config(os.fspath(config))
+    return run_job(config, spark, run_id, as_of, force)
+
+
+def _loaded(settings: Settings | None, **frames: DataFrame | None) -> tuple[Config, Dataset]:
+    tables = {"output": {"path": "unused"}} | dict(settings or {})
+    given = {_INPUTS[name]: frame for name, frame in frames.items() if frame is not None}
+    spark = given["interactions"].sparkSession
+    require_classic(spark)
+    if "items" in tables and "items" not in given and not tables["items"].keys() & set(_ORIGIN_KEYS):
+        raise InputError("The settings describe items, but there is no items DataFrame.\nPass it as `items`.")
+    for key in given:
+        tables = _with_frame(tables, *key.split("."))
+    config = parse_config(tables, "The settings")
+    return config, load_from(Reader(spark, config, frames=given), spark, config, test="test" in frames).data
+
+
+def _with_frame(tables: Settings, name: str, *inner: str) -> dict[str, Any]:
+    """The tables, with a DataFrame as the origin of one input. Messages call it by this name."""
+    table = tables.get(name, {})
+    return {**tables, name: _with_frame(table, *inner) if inner else {**table, "table": f"the {name} DataFrame"}}

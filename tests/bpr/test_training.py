@@ -1,0 +1,102 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from novrec.config.model import ListSettings, ModelSettings
+from novrec.data.validation import with_validation
+from novrec.errors import DivergedError
+from novrec.evaluation.measure import measure
+from novrec.models.bpr import Bpr, model, rounds
+from novrec.ranking.rank import ranked
+from novrec.ranking.rules import Rules
+from tests.made import dataset_of, tastes
+
+PAPER = {"kind": "bpr", "factors": 20, "epochs": 60, "learning_rate": 0.01, "regularization": 0.02, "candidates": 4}
+
+
+def split(log):
+    tested = np.random.default_rng(0).random(len(log)) < 0.2
+    return log[~tested], log[tested]
+
+
+def measured(trained, data):
+    return measure(ranked(trained.scorers(data), Rules.of(data, ListSettings())), data).means
+
+
+def fitted(data, **changes):
+    return Bpr.fit_many(data, [(ModelSettings(**PAPER | changes), 1)])[0]
+
+
+def cloned_users():
+    parts = split(tastes(users=400, items=200)[0])
+    return [pd.concat([each.assign(user_id=each["user_id"] * 40 + k) for k in range(40)]) for each in parts], {}
+
+
+def faint_tastes():
+    return split(tastes(users=12_000, items=600, strength=0.3, skew=1.5)[0]), {"regularization": 0.005}
+
+
+@pytest.mark.parametrize("case", [cloned_users, faint_tastes])
+def test_many_blocks_are_as_accurate_as_one(spark, case):
+    (log, test), changes = case()
+    accuracy = {}
+    for blocks in (1, 16, 64):
+        data = dataset_of(spark, log, test=test, model={"blocks": blocks})
+        accuracy[blocks] = measured(fitted(data, **changes), data)["ndcg"]
+    assert min(accuracy[16], accuracy[64]) > 0.97 * accuracy[1] > 0.1
+
+
+@pytest.fixture(scope="module")
+def data(spark):
+    log, items = tastes()
+    log, test = split(log)
+    return dataset_of(spark, log, items, test, model={"blocks": 2})
+
+
+def test_distance_constrained_sampling_raises_novelty(data):
+    points = [(ModelSettings(**PAPER | {"kind": kind}), 1) for kind in ("bpr", "bpr-dist")]
+    plain, distant = (measured(each, data) for each in Bpr.fit_many(data, points))
+    assert distant["epd"] > plain["epd"] + 0.02
+    assert distant["ndcg"] > 0.6 * plain["ndcg"]
+
+
+def test_merging_on_the_executors_and_cutting_the_lineage_change_nothing(data, monkeypatch):
+    expected = fitted(data, epochs=30).outcome.factors
+    monkeypatch.setattr(rounds, "BYTES_MERGED_ON_DRIVER", 0)
+    monkeypatch.setattr(rounds, "ROUNDS_BETWEEN_SHUFFLES", 1)
+    actual = fitted(data, epochs=30).outcome.factors
+    np.testing.assert_allclose(actual.items, expected.items, atol=1e-4)
+    np.testing.assert_allclose(np.vstack(actual.users.collect()), np.vstack(expected.users.collect()), atol=1e-4)
+
+
+def test_lost_blocks_are_rebuilt_to_the_same_bits(data):
+    users = fitted(data, epochs=30).outcome.factors.users
+    before = np.vstack(users.collect())
+    users.prev.unpersist(blocking=True)
+    assert np.array_equal(np.vstack(users.collect()), before)
+
+
+def test_defaults_are_chosen_on_validation_rows_and_beat_a_bad_constant(data):
+    validation = with_validation(data)
+    chosen = Bpr.fit(validation, ModelSettings(kind="bpr"), seed=1)
+    facts = chosen.facts
+    assert facts["epochs"] == max(facts["curve"], key=lambda each: each["ndcg"])["epoch"] < 200
+    assert measured(chosen.finish(data), data)["ndcg"] > 1.2 * measured(fitted(data, regularization=0.5), data)["ndcg"]
+
+
+def test_explicit_epochs_are_obeyed_when_the_finish_continues_the_training(data, monkeypatch):
+    monkeypatch.setattr(model, "CHEAP_SAMPLES", 0)
+    validated = Bpr.fit(with_validation(data), ModelSettings(**PAPER | {"epochs": 30}), seed=1)
+    assert (validated.facts["epochs"], validated.finish(data).facts["epochs"]) == (27, 30)
+
+
+def test_training_continues_from_an_earlier_state(data):
+    earlier, brief = fitted(data), ModelSettings(**PAPER | {"epochs": 2})
+    cold, warm = (measured(Bpr.fit(data, brief, 1, start), data)["ndcg"] for start in (None, earlier))
+    assert warm > 0.97 * measured(earlier, data)["ndcg"] > 2 * cold
+
+
+@pytest.mark.parametrize("regularization", [0, 0.02])
+def test_a_learning_rate_of_1000_is_a_clear_failure(data, regularization):
+    with pytest.raises(DivergedError, match="learning_rate = 1000"):
+        fitted(data, learning_rate=1000, regularization=regularization)

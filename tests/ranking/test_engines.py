@@ -1,0 +1,43 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from novrec.ranking.dense import DenseScores, similar_by_cosine
+from novrec.ranking.top import TILE_BYTES, Bonus, best, tiles
+
+seeds = st.integers(0, 2**32)
+
+
+@given(st.integers(1, 9), st.integers(1, 700), st.integers(1, 70), seeds)
+def test_dense_scores_are_the_matrix_product(users, items, factors, seed):
+    rng = np.random.default_rng(seed)
+    user_factors, item_factors = rng.normal(size=(users + 3, factors)), rng.normal(size=(items, factors))
+    chosen = rng.permutation(users + 3)[:users]
+    tile = DenseScores(user_factors, item_factors)(chosen).values
+    np.testing.assert_allclose(tile, user_factors[chosen] @ item_factors.T, atol=1e-4)
+
+
+@given(st.integers(1, 200), st.integers(1, 40), st.booleans(), seeds)
+def test_best_is_a_stable_sort_without_the_struck_items(width, count, with_bonus, seed):
+    rng = np.random.default_rng(seed)
+    values = np.where(rng.random((3, width)) < 0.2, -np.inf, rng.integers(-9, 9, (3, width))).astype(np.float32)
+    bonus = Bonus(
+        np.float32([0, 2, 8]), np.float32(rng.integers(5, size=(3, 4)) / 4), rng.integers(4, size=width, dtype=np.int32)
+    )
+    items, scores = best(values, count, bonus) if with_bonus else best(values, count)
+    for row, line in enumerate(values + with_bonus * bonus.scales[:, None] * bonus.table[:, bonus.groups]):
+        expected = [item for item in np.argsort(-line, kind="stable") if line[item] > -np.inf][:count]
+        assert items[row].tolist() == expected + [-1] * (count - len(expected))
+        assert scores[row, : len(expected)].tolist() == line[expected].tolist()
+
+
+def test_tiles_cover_the_users_within_their_memory_bound():
+    parts = list(tiles(np.arange(1000), 50_000))
+    assert np.concatenate(parts).tolist() == list(range(1000))
+    assert max(map(len, parts)) * 50_000 * 4 <= TILE_BYTES
+
+
+def test_similar_items_are_the_nearest_liked_others_by_angle():
+    factors = np.array([[1, 0], [10, 1], [0, 1], [1, 0.01]])
+    similar = similar_by_cosine(factors, np.array([3, 1, 2, 0]), count=1)
+    assert np.transpose(similar.nonzero()).tolist() == [[0, 1], [1, 0], [2, 1]]

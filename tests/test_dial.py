@@ -1,0 +1,52 @@
+import pytest
+
+from novrec.config.model import ListSettings, ModelSettings, NoveltySettings
+from novrec.data.validation import with_validation
+from novrec.errors import InputError
+from novrec.evaluation.measure import measure
+from novrec.models.dial import dial
+from novrec.models.neighbours import Neighbours
+from novrec.ranking.rank import ranked
+from novrec.ranking.rules import Rules
+from tests.made import dataset_of, tastes
+
+
+@pytest.fixture(scope="module")
+def turn(spark):
+    data = with_validation(dataset_of(spark, *tastes()))
+    model = Neighbours.fit(data, ModelSettings(kind="neighbours"), seed=1)
+
+    def turn(**settings):
+        novelty = NoveltySettings(**settings)
+        rules, facts = dial(model, data, Rules.of(data, ListSettings(), novelty), novelty)
+        return measure(ranked(model.scorers(data), rules), data).means, facts
+
+    return turn
+
+
+@pytest.mark.parametrize("method", ["shift", "pd"])
+def test_a_target_epd_is_met_and_its_cost_is_reported(turn, method):
+    target = turn(weight=0)[0]["epd"] + 0.06
+    means, facts = turn(method=method, target_epd=target)
+    assert means["epd"] == pytest.approx(target, abs=0.01)
+    assert facts["accuracy_loss"] > 0
+
+
+@pytest.mark.parametrize(
+    ("settings", "gain"), [({}, "epd"), ({"method": "mmr"}, "eild"), ({"measure": "long-tail"}, "efd")]
+)
+def test_an_accuracy_budget_is_spent_but_not_exceeded(turn, settings, gain):
+    (before, _), (after, facts) = turn(weight=0), turn(max_accuracy_loss=0.1, **settings)
+    assert 0.05 < facts["accuracy_loss"] <= 0.1
+    assert after[gain] > before[gain]
+
+
+@pytest.mark.parametrize("target", [0.05, 0.999])
+def test_a_target_out_of_reach_gives_the_range(turn, target):
+    with pytest.raises(InputError, match=r"EPD goes from 0\.\d+ to 0\.\d+"):
+        turn(method="pd", target_epd=target)
+
+
+def test_a_target_epd_needs_genres(spark):
+    with pytest.raises(InputError, match="target_epd needs genres"):
+        Rules.of(dataset_of(spark, tastes(users=5)[0]), ListSettings(), NoveltySettings(target_epd=0.8))
