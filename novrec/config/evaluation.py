@@ -33,9 +33,6 @@ class EvaluationSettings(Section):
             raise ValueError('cut needs split = "time"')
         return self
 
-    def seeds(self, first: int) -> range:
-        return range(first, first + self.repeats)
-
 
 class Rival(ModelSettings):
     """A model to train, or `lists` that another system made."""
@@ -63,6 +60,7 @@ class SweepSettings(Section):
     kinds: list[Kind] | None = None
     methods: list[Literal["shift", "pd", "mmr"]] | None = None
     weights: Grid | None = None
+    repeats: int = Field(1, ge=1, le=100)
 
 
 class TuneSettings(Section):

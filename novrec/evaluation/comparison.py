@@ -123,7 +123,7 @@ def _mean(repeats: list[Values]) -> Values:
     return {metric: np.mean([values[metric] for values in repeats], axis=0) for metric in repeats[0]}
 
 
-def _moments(key: tuple[str, ...], values: Values, users: Flags | slice = slice(None)) -> Sums:
+def _moments(key: tuple[str, ...], values: Mapping[str, Floats], users: Flags | slice = slice(None)) -> Sums:
     return {(*key, metric): Moments.of(each[users]) for metric, each in values.items()}
 
 

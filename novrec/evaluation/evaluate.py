@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -37,7 +38,7 @@ class Evaluation:
 
 def evaluate(data: Dataset, config: Config, outside: Mapping[str, DataFrame] | None = None) -> Evaluation:
     """`outside` has other systems' lists by name, each with user_id, item_id and rank."""
-    outside, seeds = outside or {}, config.evaluation.seeds(config.seed)
+    outside, repeats = outside or {}, config.evaluation.repeats
     rivals = config.compare or [Rival(name=k, kind=k) for k in DEFAULT_RIVALS if k != config.model.kind]
     rival_names = list(dict.fromkeys([*(rival.name for rival in rivals), *outside]))
     name = f"{config.model.kind} (model)" if config.model.kind in rival_names else config.model.kind
@@ -46,18 +47,19 @@ def evaluate(data: Dataset, config: Config, outside: Mapping[str, DataFrame] | N
     tested = split(data, config.evaluation, config.seed, config.lists.exclude_seen)
     data = tested.data
 
-    made, facts = [], {}
+    made: list[RDD[Any]] = []
+    facts = {}
     for rival, frame in outside.items():
         if not (config.evaluation.test or config.evaluation.cut):
             log.warning("%r is a fair rival only if it never saw the test likes. Set evaluation.test or .cut.", rival)
         with step("Reading a rival's lists"):
             given, facts[rival] = outside_lists(rival, frame, data, _listed_users, config.lists.size)
-        made.append(given.mapValues(partial(dict.fromkeys, [(rival, repeat) for repeat in range(len(seeds))])))
-    fitted = [each for batch in fit_systems(data, systems, config.lists, seeds) for each in batch]
+        made.append(given.mapValues(partial(dict.fromkeys, [(rival, repeat) for repeat in range(repeats)])))
+    fitted = [each for batch in fit_systems(data, systems, config.lists, config.seed, repeats) for each in batch]
     facts |= {system: chosen for each in fitted if not each.repeat for system, chosen in each.facts.items()}
 
     with step("Ranking and comparing"):
-        lists = _side_by_side([*made, lists_of(fitted, data, _listed_users)], data, [name, *rival_names], len(seeds))
+        lists = _side_by_side([*made, lists_of(fitted, data, _listed_users)], data, [name, *rival_names], repeats)
         comparison = compare(lists, data, config.evaluation.baseline or rival_names[0], config.lists.size)
     results = {system: replace(result, facts=facts[system]) for system, result in comparison.systems.items()}
     return Evaluation(

@@ -51,7 +51,8 @@ def in_rank_order(rows: Ints, items: Ints, ranks: Floats, shape: tuple[int, int]
     order = np.lexsort((items, ranks, rows))
     rows, items = rows[order], items[order]
     places = np.arange(len(rows)) - np.searchsorted(rows, rows)
-    rows, items, places = (column[places < shape[1]] for column in (rows, items, places))
+    fits = places < shape[1]
+    rows, items, places = rows[fits], items[fits], places[fits]
     known = np.flatnonzero(items >= 0)
     kept = known[np.unique(rows[known].astype(np.int64) << 32 | items[known], return_index=True)[1]]
     listed = np.full(shape, -1, np.int32)

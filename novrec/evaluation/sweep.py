@@ -38,7 +38,7 @@ def sweep(data: Dataset, config: Config) -> list[Point]:
         systems = _with_one_schedule(data, systems, config)
     named = {repr(place): system for place, system in systems.items()}
     repeats = defaultdict(list)
-    for batch in fit_systems(data, named, config.lists, config.evaluation.seeds(config.seed)):
+    for batch in fit_systems(data, named, config.lists, config.seed, config.sweep.repeats):
         with step("Ranking and measuring"):
             for (name, _), measured in measure_each(lists_of(batch, data, lambda block: block.judged), data).items():
                 repeats[name].append(measured.means)

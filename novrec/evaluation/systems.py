@@ -48,10 +48,10 @@ class Fitted:
 
 
 def fit_systems(
-    data: Dataset, systems: Mapping[str, System], lists: ListSettings, seeds: Sequence[int]
+    data: Dataset, systems: Mapping[str, System], lists: ListSettings, first_seed: int, repeats: int
 ) -> Iterator[list[Fitted]]:
     """Each system for each seed, in batches that were trained together. No model sees `data`'s held-out likes."""
-    training = without_test(data)
+    training, seeds = without_test(data), range(first_seed, first_seed + repeats)
     rules = {name: Rules.of(data, lists, system.novelty) for name, system in systems.items()}
     users_of: dict[str, list[str]] = defaultdict(list)
     for name, system in systems.items():

@@ -11,7 +11,6 @@ import optuna
 from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
 
 from novrec.config import Config
-from novrec.config.model import ModelSettings
 from novrec.data.dataset import Dataset
 from novrec.data.validation import measured_users, tuning_users, with_validation
 from novrec.errors import DivergedError, InputError
@@ -27,14 +26,15 @@ Space = dict[str, BaseDistribution]
 _BPR: Space = {
     "factors": IntDistribution(16, 192, step=16),
     "learning_rate": FloatDistribution(0.005, 0.1, log=True),
-    "regularization": FloatDistribution(0.001, 0.1, log=True),
-    "candidates": IntDistribution(1, 24, log=True),
+    "regularization": FloatDistribution(0.002, 0.2, log=True),
+    "candidates": IntDistribution(2, 32, log=True),
 }
-_NEIGHBOURS: Space = {"neighbours": IntDistribution(20, 300, log=True), "ridge": FloatDistribution(1, 1000, log=True)}
-_TRANSLATION: Space = {
-    "translation_share": FloatDistribution(0.05, 0.95),
-    "background_share": FloatDistribution(0.3, 0.97),
-    "decay": FloatDistribution(0.2, 1),
+_NEIGHBOURS: Space = {"neighbours": IntDistribution(20, 300, log=True), "ridge": FloatDistribution(3, 300, log=True)}
+_RECENCY: Space = {"decay": FloatDistribution(0.2, 0.95)}
+_CONTENT: Space = {
+    "translation_share": FloatDistribution(0, 0.8),
+    "background_share": FloatDistribution(0.5, 0.99),
+    "tokens_per_item": IntDistribution(10, 100, log=True),
 }
 _ALS: Space = {
     "factors": IntDistribution(16, 128, step=16),
@@ -45,8 +45,8 @@ SPACES: dict[str, Space] = {
     "bpr": _BPR,
     "bpr-dist": _BPR,
     "neighbours": _NEIGHBOURS,
-    "translation": _TRANSLATION,
-    "hybrid": _BPR | _NEIGHBOURS | _TRANSLATION,
+    "translation": _RECENCY | _CONTENT,
+    "hybrid": _NEIGHBOURS | _RECENCY | {"regularization": _BPR["regularization"]},
     "als": _ALS,
     "popular": {},
 }
@@ -67,12 +67,18 @@ class Tuning:
     checked: dict[str, dict[str, float]]  # the first trial's and the best one's means, on the other validation users
 
 
-def open_settings(model: ModelSettings) -> Space:
-    """What may be searched. A key that the config sets stays as it is."""
-    space = {key: values for key, values in SPACES[model.kind].items() if key not in model.model_fields_set}
+def open_settings(config: Config) -> Space:
+    """What may be searched: the keys that the config leaves out, and that its inputs give a meaning."""
+    model, items = config.model, config.items
+    idle = [
+        *(() if config.interactions.time else _RECENCY),
+        *(() if items and (items.genres or items.features) else _CONTENT),
+    ]
+    keys = [key for key in SPACES[model.kind] if key not in idle]
+    space = {key: SPACES[model.kind][key] for key in keys if key not in model.model_fields_set}
     if not space:
-        advice = f"Remove some of {', '.join(SPACES[model.kind])} from [model]" if SPACES[model.kind] else None
-        raise InputError(f"{model.kind} has no setting left to tune.\n{advice or 'Choose another model.kind'}.")
+        advice = f"Remove some of {', '.join(keys)} from [model]" if keys else "Choose another model.kind"
+        raise InputError(f"{model.kind} has no setting left to tune.\n{advice}.")
     return space
 
 
@@ -100,7 +106,8 @@ def tune(data: Dataset, config: Config) -> Tuning:
         checks.append((changes, measured["check"].means))
         return measured["search"].means["ndcg"]
 
-    trials = search(accuracy, open_settings(config.model), 60 * config.tune.minutes, config.tune.trials, config.seed)
+    space = open_settings(config)
+    trials = search(accuracy, space, 60 * config.tune.minutes, config.tune.trials, config.seed)
     best = max(trials, key=lambda trial: trial.ndcg or 0).settings
     tuned = next(means for changes, means in checks if changes == best)
     return Tuning(trials, best, {"as configured": checks[0][1], "tuned": tuned})

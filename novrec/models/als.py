@@ -20,9 +20,10 @@ from novrec.data.exchange import chunks_of, frame_of
 from novrec.data.rows import Rows
 from novrec.errors import InputError
 from novrec.models.base import Model
+from novrec.models.factors import load_items, save_items
 from novrec.progress import step
 from novrec.ranking.dense import DenseScores, similar_by_cosine
-from novrec.ranking.scores import Scorer
+from novrec.ranking.scores import Scorer, Scores
 from novrec.storage import Folder
 
 # The best all-round of ten settings, on validation rows of four public data sets. MLlib's own (10 factors,
@@ -79,7 +80,7 @@ class Als(Model):
             gram = items.T.astype(np.float64) @ items
             scores = DenseScores(np.zeros((len(block), items.shape[1]), np.float32), items)
 
-            def score(users: Ints) -> Any:
+            def score(users: Ints) -> Scores:
                 histories = block.likes.take(users)
                 scores.user_factors[users] = solve_users(
                     histories, items, gram, chosen["alpha"], chosen["regularization"]
@@ -94,15 +95,12 @@ class Als(Model):
         return similar_by_cosine(self.item_factors, data.counts.item_likes, count)
 
     def save(self, folder: Folder, data: Dataset) -> None:
-        factors = pa.FixedSizeListArray.from_arrays(self.item_factors.ravel(), self.item_factors.shape[1])
-        folder.write_table("item_factors.parquet", pa.table({"factors": factors}))
+        save_items(folder, self.item_factors)
         folder.write_json("als.json", {"seed": self.seed})
 
     @classmethod
     def load(cls, folder: Folder, data: Dataset, settings: ModelSettings, renumbering: sparse.csr_array) -> Self:
-        factors = folder.read_table("item_factors.parquet")["factors"].combine_chunks()
-        item_factors = renumbering @ factors.flatten().to_numpy().reshape(len(factors), -1)
-        return cls(settings, folder.read_json("als.json")["seed"], item_factors)
+        return cls(settings, folder.read_json("als.json")["seed"], load_items(folder, renumbering))
 
     @property
     def facts(self) -> dict[str, Any]:

@@ -23,7 +23,7 @@ from novrec.runs.folders import Run
 
 
 def tune(config: Config, spark: SparkSession, run_id: str | None = None, as_of: date | None = None) -> Run:
-    open_settings(config.model)
+    open_settings(config)  # fails before the data is read
     with attempt(spark, config, "tune", run_id, as_of) as current:
         if current.run.finished:
             return current.run

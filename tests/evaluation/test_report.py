@@ -11,7 +11,7 @@ from novrec.evaluation.report.verdicts import evaluation_verdict, run_verdict
 from novrec.evaluation.results import Difference, Estimate, Result
 
 HOSTILE = "</svg><img src=x onerror=alert(1)>\x1b[2J[/b]"
-CONFIG = {"lists": {"size": 20}, "evaluation": {"split": "random", "fraction": 0.2, "repeats": 1, "test": None}}
+CONFIG = {"lists": {"size": 20}, "evaluation": {"split": "random", "fraction": 0.2, "test": None}}
 EXAMPLES = [
     {
         "user": HOSTILE,
@@ -45,7 +45,7 @@ def evaluation(ndcg, epd, significant=True, rival="als"):
         "config": CONFIG,
         "profile": {"rows": 1234},
         "split": {"training_likes": 80, "test_likes": 20, "users": 10},
-        "comparison": {"systems": systems, "baseline": rival, "list_size": 20},
+        "comparison": {"systems": systems, "baseline": rival, "list_size": 20, "repeats": 1},
     }
 
 

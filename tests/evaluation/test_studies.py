@@ -78,7 +78,7 @@ def test_lists_do_not_depend_on_the_test_likes(data, config_with):
     system = {"bpr": System(ModelSettings(kind="bpr", factors=4, epochs=2))}
 
     def outcome(data):
-        [batch] = fit_systems(data, system, config.lists, [1])
+        [batch] = fit_systems(data, system, config.lists, first_seed=1, repeats=1)
         lists = lists_of(batch, data, lambda block: np.arange(len(block))).values().collect()
         return batch[0].facts, [each["bpr", 0].items.tolist() for each in lists]
 
@@ -146,6 +146,6 @@ def test_the_search_finds_a_peak_and_ends_inside_its_budget():
     assert max(trial.ndcg or 0 for trial in trials) > 0.97
 
 
-def test_a_model_with_nothing_left_to_tune_is_refused():
+def test_a_model_with_nothing_left_to_tune_is_refused(config_with):
     with pytest.raises(InputError, match="Remove some of neighbours, ridge"):
-        open_settings(ModelSettings(kind="neighbours", neighbours=5, ridge=1))
+        open_settings(config_with(model={"kind": "neighbours", "neighbours": 5, "ridge": 1}))

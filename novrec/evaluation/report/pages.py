@@ -66,7 +66,8 @@ def evaluation_report(manifest: Json, examples: Sequence[Json] = ()) -> str:
         _training(facts, facts),
         Part("Where they differ", tables=details),
     ]
-    return _page(manifest, verdicts.evaluation_verdict(manifest), [_protocol(manifest)], parts, examples)
+    notes = [_protocol(manifest, comparison["repeats"])]
+    return _page(manifest, verdicts.evaluation_verdict(manifest), notes, parts, examples)
 
 
 def sweep_report(manifest: Json) -> str:
@@ -74,7 +75,8 @@ def sweep_report(manifest: Json) -> str:
     means = {verdicts.point_name(point): point["metrics"] for point in points}
     table = replace(tables.means_table(means), caption=tables.glossary(tables.known(points[0]["metrics"])))
     parts = [_trade_off(_curves(points), manifest), Part("Every setting", tables=[table])]
-    return _page(manifest, verdicts.sweep_verdict(manifest), [_protocol(manifest)], parts)
+    notes = [_protocol(manifest, manifest["config"]["sweep"]["repeats"])]
+    return _page(manifest, verdicts.sweep_verdict(manifest), notes, parts)
 
 
 def sweep_chart(manifest: Json) -> str:
@@ -140,17 +142,17 @@ def _epoch(point: Json, key: str) -> Dot:
     return Dot(point["epoch"], point[key], f"epoch {point['epoch']}: {point[key]:.4f}")
 
 
-def _protocol(manifest: Json) -> str:
+def _protocol(manifest: Json, repeats: int) -> str:
     settings, split = manifest["config"]["evaluation"], manifest["split"]
     how = {
         "random": f"{settings['fraction']:.0%} of the likes, at random",
         "time": f"the likes from {split.get('cut')} on",
         "last": f"each user's latest {settings['fraction']:.0%}",
     }[settings["split"]]
-    repeats = f" Figures are means over {settings['repeats']} seeds." if settings["repeats"] > 1 else ""
+    seeds = f" Figures are means over {repeats} seeds." if repeats > 1 else ""
     return (
         f"Trained on {counted(split['training_likes'], 'like')} and tested on {split['test_likes']:,} "
-        f"({'the given test table' if settings['test'] else how}), over {counted(split['users'], 'user')}.{repeats}"
+        f"({'the given test table' if settings['test'] else how}), over {counted(split['users'], 'user')}.{seeds}"
     )
 
 

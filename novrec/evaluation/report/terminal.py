@@ -7,7 +7,7 @@ from rich.text import Text
 
 from novrec.evaluation.report import tables, verdicts
 from novrec.evaluation.report.tables import Cell, Json, Table
-from novrec.inputs.names import printable
+from novrec.text import printable
 
 METRICS = ("precision", "recall", "ndcg", "epd", "eild", "epc", "coverage")  # the report has the rest
 WIDTH = 1000  # a narrow terminal wraps lines, where rich would cut digits off

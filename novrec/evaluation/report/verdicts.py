@@ -76,11 +76,10 @@ def tuning_verdict(tuning: Json) -> Verdict:
     before, after = (tuning["checked"][name].get("ndcg") for name in ("as configured", "tuned"))
     if after is None:
         return Verdict(f"The best of {trials} could not be checked, as too few users have validation likes.")
-    return Verdict(
-        f"The best of {trials} has nDCG {after:.3f} against {before:.3f} as configured, "
-        "on validation users whom the search did not see.",
-        "good" if after > before else "bad",
-    )
+    figures = f"nDCG {after:.4f} against {before:.4f}, on validation users whom the search did not see"
+    if after <= before:
+        return Verdict(f"The best of {trials} is no better than the config as it is ({figures}).")
+    return Verdict(f"The best of {trials} does better than the config as it is ({figures}).", "good")
 
 
 def point_name(point: Json) -> str:
