@@ -18,11 +18,17 @@ from novrec.data.scan import Scan
 from novrec.errors import InputError
 from novrec.evaluation.measure import summed
 from novrec.evaluation.metrics import hits
-from novrec.inputs import check_ids_match
+from novrec.inputs import Reader, check_ids_match
 from novrec.progress import log
 from novrec.ranking.scores import Lists
 
 Faults = dict[str, int]
+
+
+def given_lists(reader: Reader) -> dict[str, DataFrame]:
+    """The usable rows of each `[[compare]]` table's `lists`, by its name."""
+    rivals = enumerate(reader.config.compare)
+    return {each.name: reader.lists(f"compare.{number}.lists", each.lists) for number, each in rivals if each.lists}
 
 
 def outside_lists(

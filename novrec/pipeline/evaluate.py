@@ -10,8 +10,10 @@ from pyspark.sql import SparkSession
 from novrec.config import Config
 from novrec.data.loading import load_from
 from novrec.evaluation.evaluate import evaluate as evaluated
+from novrec.evaluation.outside import given_lists
 from novrec.evaluation.report import evaluation_report
 from novrec.inputs import Reader
+from novrec.pipeline.memory import check_memory
 from novrec.progress import step
 from novrec.runs import contents
 from novrec.runs.attempts import attempt
@@ -23,9 +25,8 @@ def evaluate(config: Config, spark: SparkSession, run_id: str | None = None, as_
         if current.run.finished:
             return current.run
         folder, reader = current.run.folder, Reader(spark, config, as_of)
-        given = [(number, rival.name, rival.lists) for number, rival in enumerate(config.compare) if rival.lists]
-        outside = {name: reader.lists(f"compare.{number}.lists", lists) for number, name, lists in given}
-        loaded = load_from(reader, spark, config, test=True)
+        outside, loaded = given_lists(reader), load_from(reader, spark, config, test=True)
+        check_memory(config, loaded)
         found = evaluated(loaded.data, config, outside)
         data, model = found.split.data, found.fitted.model
         with step("Writing the lists and the model"):

@@ -13,6 +13,7 @@ from novrec.data.splits import split
 from novrec.evaluation.report import sweep_chart, sweep_report
 from novrec.evaluation.report.verdicts import point_name
 from novrec.evaluation.sweep import sweep as swept
+from novrec.pipeline.memory import check_memory
 from novrec.runs.attempts import attempt
 from novrec.runs.contents import write_metrics
 from novrec.runs.folders import Run
@@ -23,6 +24,7 @@ def sweep(config: Config, spark: SparkSession, run_id: str | None = None, as_of:
         if current.run.finished:
             return current.run
         loaded = load(spark, config, as_of, test=True)
+        check_memory(config, loaded)
         tested = split(loaded.data, config.evaluation, config.seed, config.lists.exclude_seen)
         points = [asdict(point) for point in swept(tested.data, config)]
         inputs = {"files": loaded.files, "skipped": loaded.skipped, "profile": loaded.profile}

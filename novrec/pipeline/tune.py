@@ -16,6 +16,7 @@ from novrec.data.splits import split, without_test
 from novrec.evaluation.report import tuning_report
 from novrec.evaluation.tuning import open_settings
 from novrec.evaluation.tuning import tune as tuned
+from novrec.pipeline.memory import check_memory
 from novrec.progress import log
 from novrec.runs.attempts import attempt
 from novrec.runs.contents import write_metrics
@@ -28,6 +29,7 @@ def tune(config: Config, spark: SparkSession, run_id: str | None = None, as_of: 
         if current.run.finished:
             return current.run
         loaded = load(spark, config, as_of)
+        check_memory(config, loaded)
         data = loaded.data
         if not config.evaluation.test:  # so that `evaluate` can judge the result on likes that the search never saw
             data = without_test(split(data, config.evaluation, config.seed, config.lists.exclude_seen).data)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -85,10 +86,12 @@ def sweep_chart(manifest: Json) -> str:
 
 def tuning_report(manifest: Json) -> str:
     tuning = manifest["tuning"]
-    trials, best, dots = tuning["trials"], 0.0, []
-    for number, trial in enumerate(trials, 1):
-        best = max(best, trial["ndcg"] or 0)
-        dots.append(Dot(number, best, f"after trial {number}: {best:.4f}"))
+    trials = tuning["trials"]
+    ndcgs = [trial["ndcg"] or 0.0 for trial in trials]
+    series = {
+        name: [Dot(number, ndcg, f"trial {number}: {ndcg:.4f}") for number, ndcg in enumerate(values, 1)]
+        for name, values in (("each trial", ndcgs), ("best so far", accumulate(ndcgs, max)))
+    }
     keys = list(dict.fromkeys(key for trial in trials for key in trial["settings"]))
     rows = [
         [Cell(str(number)), Cell(tables.shown("ndcg", trial["ndcg"]))]
@@ -96,7 +99,7 @@ def tuning_report(manifest: Json) -> str:
         for number, trial in enumerate(trials, 1)
     ]
     found = [tables.means_table(tuning["checked"]), tables.settings_table("The best settings", tuning["best"])]
-    search = [chart({"": dots}, "Trial", "Best nDCG so far", height=320)]
+    search = [chart(series, "Trial", "Validation nDCG", height=320)]
     parts = [Part("Comparison", tables=found), Part("The search", "", search, [Table(["Trial", "nDCG", *keys], rows)])]
     return _page(manifest, verdicts.tuning_verdict(tuning), [], parts)
 
@@ -125,12 +128,12 @@ def _trade_off(curves: Mapping[str, Mapping[str, Json]], manifest: Json) -> Part
 
 
 def _training(facts: Mapping[str, Json], chosen: Mapping[str, Json]) -> Part:
+    curves: dict[str, Sequence[Json]] = {}
+    for name, each in facts.items():  # systems that share a model share a curve, which is drawn once
+        curves[name] = () if each.get("curve") in curves.values() else each.get("curve", ())
     charts = []
     for key, title in (("ndcg", "Validation nDCG"), ("loss", "Loss")):
-        series = {
-            name: [_epoch(point, key) for point in each.get("curve", ()) if point.get(key) is not None]
-            for name, each in facts.items()
-        }
+        series = {name: [_epoch(point, key) for point in curve if key in point] for name, curve in curves.items()}
         if any(series.values()):
             charts.append((series, title))
     width = 960 // max(len(charts), 1)
