@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from pyspark import RDD, Broadcast
@@ -54,10 +53,10 @@ class Linear:
         return cls(_named(names, likeliest_shares(np.vstack([np.empty((0, len(names))), *found]))))
 
     def translation_weights(self, parts: SubTranslations) -> Floats:
-        return _ordered(self.alphas, parts.names)
+        return _by_item(self.alphas, self.alphas, parts)
 
     def scorer(self, parts: SubTranslations) -> HistoryScorer:
-        alphas, probabilities = self.translation_weights(parts), _probabilities(parts)
+        alphas, probabilities = _ordered(self.alphas, parts.names), _probabilities(parts)
 
         def score(histories: sparse.csr_array) -> Scores:
             terms = alphas[:, None, None] * probabilities(histories)
@@ -108,8 +107,14 @@ class LogLinear:
         # Shortlists leave out the items that a negative weight would favour, so they cannot vouch for one.
         guess = np.tile([*language, *translation, 0], 2)
         known, new = fit_weights(blocks.flatMap(examples).collect(), guess, lowest=0).reshape(2, -1)
-        by_field = (_named(names, row) for weights in (known, new) for row in weights[:-1].reshape(2, -1))
-        return cls(*by_field, round(float(new[-1] - known[-1]), 4))  # type: ignore[call-arg]
+        priors, likelihoods = slice(len(names)), slice(len(names), -1)
+        return cls(
+            language=_named(names, known[priors]),
+            translation=_named(names, known[likelihoods]),
+            new_item_language=_named(names, new[priors]),
+            new_item_translation=_named(names, new[likelihoods]),
+            new_item_bias=float(new[-1] - known[-1]),
+        )
 
     def translation_weights(self, parts: SubTranslations) -> Floats:
         return _by_item(self.translation, self.new_item_translation, parts)
@@ -117,7 +122,7 @@ class LogLinear:
     def base(self, parts: SubTranslations) -> Floats:
         """The part of each item's score that is the same for everyone."""
         priors = _by_item(self.language, self.new_item_language, parts) * parts.priors
-        return priors.sum(axis=0) + np.float32(self.new_item_bias) * parts.new
+        return priors.sum(axis=0) + np.float32(self.new_item_bias) * parts.newness
 
     def scorer(self, parts: SubTranslations) -> HistoryScorer:
         weights = self.translation_weights(parts)
@@ -127,7 +132,7 @@ class LogLinear:
         )
 
 
-ENSEMBLES: dict[str, Any] = {"linear": Linear, "log-linear": LogLinear}
+ENSEMBLES: dict[str, type[Linear | LogLinear]] = {"linear": Linear, "log-linear": LogLinear}
 
 
 def likeliest_shares(probabilities: Floats) -> Floats:
@@ -161,10 +166,10 @@ def _best_of_both(tile: Floats, new: Flags) -> Floats:
 
 
 def _features(parts: SubTranslations, histories: sparse.csr_array, items: Ints) -> Floats:
-    """log P(l) and log P(h|l) of each field, and a 1: in the first half for a known item, in the second for a new."""
-    ones, new = np.ones((*items.shape, 1), np.float32), parts.new[items][..., None]
+    """log P(l) and log P(h|l) of each field, and a 1: once for the weights of known items, once for those of new."""
+    ones, new = np.ones((*items.shape, 1), np.float32), parts.newness[items][..., None]
     terms = np.dstack([parts.priors.T[items], parts.translator.at(histories, items), ones])
-    return np.dstack([terms * ~new, terms * new])
+    return np.dstack([terms * (1 - new), terms * new])
 
 
 def _named(names: Sequence[str], weights: Floats) -> Weights:
@@ -176,4 +181,6 @@ def _ordered(weights: Weights, names: Sequence[str]) -> Floats:
 
 
 def _by_item(known: Weights, new: Weights, parts: SubTranslations) -> Floats:
-    return np.where(parts.new, _ordered(new, parts.names)[:, None], _ordered(known, parts.names)[:, None])
+    """Fields by items: each item's own mix of the two sets of weights."""
+    both = np.column_stack([_ordered(known, parts.names), _ordered(new, parts.names)])
+    return both[:, :1] * (1 - parts.newness) + both[:, 1:] * parts.newness

@@ -37,7 +37,8 @@ class Sentences:
         """For n from 1 to `order`: the keys of each token's context, and of the n-gram that it ends."""
         tokens = self.tokens.items
         place = np.arange(len(tokens)) - self.tokens.offsets[self.tokens.owners]
-        context, last = pd.util.hash_array(self.fields.astype(np.int64)), tokens.astype(np.uint64)
+        # The bits are flipped because 0 hashes to itself.
+        context, last = pd.util.hash_array(~self.fields.astype(np.uint64)), tokens.astype(np.uint64)
         for back in range(1, order + 1):
             yield context, pair_keys(context, last)
             earlier = np.where(place >= back, np.roll(tokens, back), _START)

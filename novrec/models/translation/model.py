@@ -78,7 +78,9 @@ class Translation(Model):
         return data.blocks.map(with_scorer)
 
     def similar(self, data: Dataset, count: int, of: Flags | None = None) -> sparse.csr_array:
-        return self.parts.translator.similar(self.context, self.ensemble.translation_weights(self.parts), count, of)
+        """Known and new items get the same weights here, so that they compete on likeness alone."""
+        weights = self.ensemble.translation_weights(self.parts).max(axis=1)
+        return self.parts.translator.similar(self.context, weights, count, of)
 
     def save(self, folder: Folder, data: Dataset) -> None:
         save_table(folder, "pairs.parquet", self.pairs)

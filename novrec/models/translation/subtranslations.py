@@ -19,6 +19,7 @@ from novrec.models.translation.translator import Translator
 @dataclass(frozen=True)
 class SubTranslations:
     priors: Floats  # fields by items: log P(l) less the field's mean, and so 0 where the field is empty
+    newness: Floats  # 1 / (1 + likes), so that its first like does not change how an item is scored all at once
     translator: Translator
 
     @classmethod
@@ -34,7 +35,11 @@ class SubTranslations:
             log_priors(context, fields, item_likes, settings.ngram_order, settings.ngram_smoothing)
         )
         priors = (logs - logs.mean(axis=1, keepdims=True)).filled(0).astype(np.float32)
-        return cls(priors, Translator.fit(context, fields, pairs, item_likes, settings))
+        return cls(
+            priors,
+            (1 / (1 + item_likes)).astype(np.float32),
+            Translator.fit(context, fields, pairs, item_likes, settings),
+        )
 
     @property
     def names(self) -> list[str]:

@@ -35,10 +35,9 @@ class Mixture:
     common: Floats  # a row for each common token, one for each field that some items lack, and the base scores
 
     def add_to(self, tile: Floats, histories: sparse.csr_array) -> None:
-        """Add to a float32, C-ordered tile."""
         factors = np.ones((len(tile), len(self.common)), np.float32)
         factors[:, :-1] = (histories @ self.loadings).toarray()
-        sgemm(1, self.common.T, factors.T, beta=1, c=tile.T, overwrite_c=True)
+        tile[:] = sgemm(1, self.common.T, factors.T, beta=1, c=tile.T, overwrite_c=True).T  # in place: no second tile
         add_product(tile, histories, self.followers)
         add_product(tile, histories @ self.own, self.rare)
 
