@@ -6,6 +6,8 @@ from pydantic import Field, field_validator, model_validator
 
 from novrec.config.section import Section
 
+TIME_UNITS = {"seconds": 1, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}  # in a second
+
 
 class Input(Section):
     path: str | None = None
@@ -56,6 +58,13 @@ class Interactions(Input):
     time: str | None = None
     time_format: str | None = None
     window_days: int | None = Field(None, ge=1, le=100_000)
+
+    @field_validator("time_format")
+    @classmethod
+    def _is_a_unit_or_a_format(cls, spelling: str | None) -> str | None:
+        if spelling and "%" not in spelling and spelling not in (*TIME_UNITS, "spreadsheet"):
+            raise ValueError(f'give a format such as "%d/%m/%Y %H:%M", or one of: {", ".join(TIME_UNITS)}, spreadsheet')
+        return spelling
 
     @model_validator(mode="after")
     def _names_the_columns_it_needs(self) -> Self:

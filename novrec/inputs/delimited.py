@@ -51,7 +51,9 @@ class Delimited:
         quote = settings.quote if settings.quote is not None else '"' * (delimiter != "::")
         if settings.columns:
             is_header = filled[start] == [folded(name) for name in settings.columns]
-            return cls(distinct(settings.columns), delimiter, quote, tuple(lines[: start + is_header]))
+            # Names at the end that no row has are absent columns, as the timestamps are in some copies of MovieLens.
+            width = max(line.count(delimiter) for line in lines) + 1
+            return cls(distinct(settings.columns[:width]), delimiter, quote, tuple(lines[: start + is_header]))
         header = next(_rows(lines[start], delimiter, quote, strict=False), [""])
         named = max((place + 1 for place, name in enumerate(header) if name.strip()), default=1)
         return cls(distinct(header), delimiter, quote, tuple(lines[: start + 1]), len(header) - named)
@@ -89,9 +91,10 @@ class Delimited:
         schema = ", ".join([*(f"c{place} string" for place in range(width)), "bad string"])
         # Splitting is several times faster than parsing, and is all that a line without quotes needs.
         has_quote = line.contains(self.quote) if self.quote else F.lit(False)
-        parsed = lines.where(
-            ~line.isin(*self.preamble, "") & (F.btrim(line, F.lit(self.delimiter + ' \t"')) != "")
-        ).select(
+        # `btrim` is slow, so only the lines that start like a blank one get it.
+        starts_blank = line.startswith(self.delimiter) | (line < "#")
+        is_blank = starts_blank & (F.btrim(line, F.lit(self.delimiter + ' \t"')) == "")
+        parsed = lines.where(~(line.isin(*self.preamble) | is_blank)).select(
             "*",
             F.when(~has_quote, F.split(line, re.escape(self.delimiter))).alias("novrec_plain"),
             F.when(has_quote, F.from_csv(line, schema, options)).alias("novrec_quoted"),

@@ -11,7 +11,7 @@ from functools import reduce
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pyspark.sql import DataFrame, DataFrameReader, SparkSession
+from pyspark.sql import Column, DataFrame, DataFrameReader, SparkSession
 from pyspark.sql import functions as F
 
 from novrec.config.inputs import Input
@@ -157,9 +157,8 @@ class Files:
         lines, line = self._load("text", files), F.col("value")
         partitions = [F.col(quoted(name)).cast("string") for name in lines.columns if name != "value"]
         if self._charset() == "UTF-8":
-            # A pattern sees the line as Java decodes it, with a replacement character where `contains` sees none.
             problem = F.when(
-                line.rlike("\ufffd") & ~line.contains("\ufffd"), marked(NOT_UTF8, F.regexp_replace(line, "\ufffd", "?"))
+                _is_not_utf8(line, lines.sparkSession), marked(NOT_UTF8, F.regexp_replace(line, "\ufffd", "?"))
             )
         else:
             line, problem = F.decode(line.cast("binary"), self._charset()), F.lit(None).cast("string")
@@ -180,3 +179,10 @@ def _parquet(file: File) -> pa.Table:
         return pq.ParquetFile(file.place.path).read()
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"Cannot read {file} as Parquet: {error}\nCheck that it is whole.") from None
+
+
+def _is_not_utf8(line: Column, spark: SparkSession) -> Column:
+    if spark.version.startswith("3."):
+        # A pattern sees the line as Java decodes it, with a replacement character where `contains` sees none.
+        return line.rlike("\ufffd") & ~line.contains("\ufffd")
+    return ~F.is_valid_utf8(line)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from datetime import UTC, date, datetime
 
 from pyspark.sql import Column, DataFrame
@@ -13,7 +14,7 @@ from novrec.config.inputs import Interactions
 from novrec.errors import InputError
 from novrec.inputs import problems, times
 from novrec.inputs.ids import id_and_faults
-from novrec.inputs.numbers import is_unclear, number
+from novrec.inputs.numbers import UNCLEAR, number
 from novrec.inputs.problems import PROBLEM
 from novrec.inputs.source import Source
 
@@ -30,31 +31,29 @@ def interactions_of(source: Source, settings: Interactions, as_of: date | None) 
         is_header = (F.col("user_id") == chosen["user_id"]) & (F.col("item_id") == chosen["item_id"])
         faults.append((problems.HEADER, is_header))
 
+    # Each value is parsed in a step of its own, once, however many conditions look at it.
+    kinds = {role: rows.schema[role].dataType for role in ("rating", "time") if role in chosen}
+    parsed = rows.withColumns({f"{role}_number": _number(role, kind, settings) for role, kind in kinds.items()})
     values, outside = {}, None
     if settings.rating:
-        values["rating"] = _rating(rows, settings, source.label)
-        unreadable = _is_not_finite(F.col("rating_value"))
-        if isinstance(rows.schema["rating"].dataType, T.StringType) and not settings.decimal:
-            faults.append((problems.UNCLEAR_NUMBER, unreadable & is_unclear(F.col("rating"))))
-        faults.append((problems.BAD_RATING, unreadable))
+        values["rating"] = F.col("rating_number")
+        faults += _rating_faults(kinds["rating"], settings, source.label)
     if settings.time:
-        values["time"] = _time(rows, source, chosen["time"], settings)
-        time, window = F.col("time_value"), _window(as_of, settings.window_days)
+        as_number, time = F.col("time_number"), F.col("seconds")
+        seconds = times.seconds(F.col("time"), kinds["time"], as_number, settings.time_format, source, chosen["time"])
+        parsed, values["time"] = parsed.withColumn("seconds", seconds), time
         faults.append((problems.BAD_TIME, _is_not_finite(time)))
-        if window:
-            outside = (time < window[0]) | ((time >= window[1]) & (time < math.inf))
-            if not settings.time_format and isinstance(rows.schema["time"].dataType, T.NumericType | T.StringType):
-                # Only the order of times matters, until a window is cut from them.
-                unclear = (time > 0) & ~time.between(*times.PLAUSIBLE) & ~F.col("time").cast("string").rlike(r"\d[-/:]")
-                faults.append((problems.UNCLEAR_TIME, unclear))
-                outside &= ~unclear
-
-    # Two steps, so that each value is parsed once however many conditions look at it.
-    parsed = rows.withColumns({f"{role}_value": value for role, value in values.items()})
+        if window := _window(as_of, settings.window_days):
+            # Only the order of times matters, until a window is cut from them.
+            unclear = (
+                F.lit(not settings.time_format) & (time > 0) & ~time.between(*times.PLAUSIBLE) & as_number.isNotNull()
+            )
+            faults.append((problems.UNCLEAR_TIME, unclear))
+            outside = ((time < window[0]) | (time >= window[1])) & ~unclear & ~_is_not_finite(time)
     return parsed.select(
         user.alias("user_id"),
         item.alias("item_id"),
-        *(F.col(f"{role}_value").alias(role) for role in values),
+        *(value.alias(role) for role, value in values.items()),
         first_problem(rows, faults, outside).alias("problem"),
     )
 
@@ -68,38 +67,31 @@ def first_problem(rows: DataFrame, faults: list[tuple[str, Column]], outside: Co
     )
     reason = F.when(F.lit(False), "")
     for name, condition in faults:
-        reason = reason.when(condition, name + problems.SEPARATOR)
-    problem = F.when(reason.isNotNull(), F.concat(reason, F.concat_ws(", ", *cells)))
+        reason = reason.when(condition, name + problems.SEPARATOR + "?")
+    problem = F.replace(reason, F.lit("?"), F.concat_ws(", ", *cells))  # unlike `concat`, this stops at a null
     earlier = [F.col(PROBLEM)] if PROBLEM in rows.columns else []
     if outside is not None:
         earlier.append(F.when(outside, problems.OUTSIDE_WINDOW))
     return F.coalesce(*earlier, problem)
 
 
-def _rating(rows: DataFrame, settings: Interactions, label: str) -> Column:
-    kind = rows.schema["rating"].dataType
+def _number(name: str, kind: T.DataType, settings: Interactions) -> Column:
     if isinstance(kind, T.StringType):
-        return number(F.col("rating"), settings.decimal)
-    if not isinstance(kind, T.NumericType | T.BooleanType | T.NullType):
+        return number(F.col(name), settings.decimal)
+    value = (F.col(name) if isinstance(kind, T.NumericType | T.BooleanType) else F.lit(None)).cast("double")
+    # 4.1 as a float is 4.0999999 as a double, which would miss a min_rating of 4.1.
+    return F.round(value, 6) if isinstance(kind, T.FloatType) else value
+
+
+def _rating_faults(kind: T.DataType, settings: Interactions, label: str) -> Iterator[tuple[str, Column]]:
+    if not isinstance(kind, T.StringType | T.NumericType | T.BooleanType | T.NullType):
         raise InputError(
             f'{label}: "{settings.rating}" holds {kind.simpleString()}.\nSet interactions.rating to numbers.'
         )
-    # 4.1 as a float is 4.0999999 as a double, which would miss a min_rating of 4.1.
-    return (
-        F.round(F.col("rating").cast("double"), 6) if isinstance(kind, T.FloatType) else F.col("rating").cast("double")
-    )
-
-
-def _time(rows: DataFrame, source: Source, column: str, settings: Interactions) -> Column:
-    kind = rows.schema["time"].dataType
-    if not isinstance(kind, T.NumericType | T.StringType | T.DateType | T.TimestampType | T.TimestampNTZType):
-        raise InputError(
-            f'{source.label}: "{column}" holds {kind.simpleString()}.\nSet interactions.time to a column of times.'
-        )
-    typed = times.seconds("time", kind, settings.time_format)
-    if typed is not None:
-        return typed
-    return times.seconds_from_text("time", source.sample(column), settings.time_format, settings.decimal, source.label)
+    unreadable = _is_not_finite(F.col("rating_number"))
+    if isinstance(kind, T.StringType) and not settings.decimal:
+        yield problems.UNCLEAR_NUMBER, unreadable & F.col("rating").rlike(UNCLEAR)
+    yield problems.BAD_RATING, unreadable
 
 
 def _window(as_of: date | None, days: int | None) -> tuple[float, float] | None:

@@ -12,7 +12,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from novrec.inputs.names import folded, quoted
-from novrec.inputs.numbers import number
+from novrec.inputs.numbers import UNCLEAR, number
 from novrec.inputs.problems import PROBLEM
 from novrec.inputs.source import Source
 
@@ -66,5 +66,5 @@ def _holds_fractions(column: pa.ChunkedArray) -> bool:
     numeric = pc.mean(pc.match_substring_regex(column, r"^[-+]?\d*[.,]?\d+([eE][-+]?\d+)?$")).as_py() or 0
     fractional = pc.any(pc.match_substring_regex(column, r"^[-+]?\d*[.,]\d+")).as_py()
     # "1,234" stays text, so that a rating can still be refused as unclear.
-    unclear = pc.any(pc.match_substring_regex(column, r"^[-+]?[1-9]\d{0,2},\d{3}$")).as_py()
+    unclear = pc.any(pc.match_substring_regex(column, UNCLEAR)).as_py()
     return bool(numeric > MOSTLY and fractional and not unclear)

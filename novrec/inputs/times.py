@@ -11,8 +11,9 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from novrec.config.inputs import TIME_UNITS
 from novrec.errors import InputError
-from novrec.inputs.numbers import number
+from novrec.inputs.source import Source
 from novrec.text import printable
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 DAY = 86_400
 SPREADSHEET_EPOCH = 25_569  # the serial number of 1 January 1970
-UNITS = {"seconds": 1, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
+SERIAL_NUMBERS = (SPREADSHEET_EPOCH, 73_050)  # until 2100
 # 1973 to 2223. Outside it, a number is more likely to be a count of days, or a date written as 20240131.
 PLAUSIBLE = (1e8, 8e9)
 SPELLINGS_TRIED = 30
@@ -29,31 +30,37 @@ _ISO_DATE = r"^\d{4}-\d\d?-\d\d?"
 _NUMBER = r"^[-+]?[\d\s,']*(\.\d*|(\.\d{3})+(,\d+)?)?([eE][-+]?\d+)?$"
 
 
-def seconds(name: str, kind: T.DataType, spelling: str | None) -> Column | None:
-    """The column as epoch seconds, or None for text, which has to be sampled first."""
-    column = F.col(name)
+def seconds(
+    column: Column, kind: T.DataType, as_number: Column, spelling: str | None, source: Source, name: str
+) -> Column:
+    """A time column as epoch seconds. `as_number` is null where it is no number, and `name` is its name in `source`."""
     if isinstance(kind, T.TimestampType):
         return column.cast("double")
     if isinstance(kind, T.TimestampNTZType):
         return (column - F.expr("TIMESTAMP_NTZ '1970-01-01 00:00:00'")).cast("decimal(20, 6)").cast("double")
     if isinstance(kind, T.DateType):
         return F.unix_date(column).cast("double") * DAY
+    if not isinstance(kind, T.NumericType | T.StringType):
+        raise InputError(f'{source.label}: "{name}" holds {kind.simpleString()}.\nSet interactions.time to times.')
     if spelling and "%" in spelling:
         return _by_format(column.cast("string"), spelling)
-    return None if isinstance(kind, T.StringType) else _from_number(column.cast("double"), spelling)
+    if spelling or isinstance(kind, T.NumericType):
+        return _from_number(as_number, spelling)
+    return _from_text(F.trim(column), as_number, [value.strip() for value in source.sample(name)], source.label)
 
 
-def seconds_from_text(
-    name: str, sample: Sequence[str], spelling: str | None, decimal: str | None, label: str
-) -> Column:
+def _from_text(text: Column, as_number: Column, sample: Sequence[str], label: str) -> Column:
     """Only the spellings that the sample shows are looked for, since each costs time on every row."""
-    text = F.trim(name)
-    dated = [value for value in map(str.strip, sample) if not re.match(_NUMBER, value) and re.search(r"\d", value)]
+    dated = [value for value in sample if not re.match(_NUMBER, value) and re.search(r"\d", value)]
     spelled = [value for value in dated if not re.match(_ISO_DATE, value) or re.search(r"(?i)\d ?[ap]m$", value)]
-    found = formats_of(spelled, label)
-    from_number = _from_number(number(text, decimal), spelling)
-    readings = [_from_iso(text), from_number] if dated else [from_number, _from_iso(text)]
-    return F.coalesce(*(_by_format(text, form) for form in found), *readings)
+    readings = [_by_format(text, form) for form in formats_of(spelled, label)]
+    if len(spelled) < len(dated):
+        readings.append(_from_iso(text))
+    if len(dated) < len(sample) or not readings:
+        days = [int(whole[0]) for value in sample if (whole := re.match(r"\d+(?=[.,]\d+$|$)", value))]
+        is_serial = days and all(SERIAL_NUMBERS[0] <= day < SERIAL_NUMBERS[1] for day in days)
+        readings.append(_from_number(as_number, "spreadsheet" if is_serial else None))
+    return F.coalesce(*readings)
 
 
 def formats_of(values: Sequence[str], label: str) -> list[str]:
@@ -123,6 +130,7 @@ def _from_number(value: Column, unit: str | None) -> Column:
     if unit == "spreadsheet":
         return F.round((value - SPREADSHEET_EPOCH) * DAY)
     if unit:
-        return value / UNITS[unit]
+        return value / TIME_UNITS[unit]
     # 1e11 is the year 5138 in seconds and 1973 in milliseconds, and so on for each finer unit.
-    return value / F.pow(1000, F.least(F.lit(3), F.greatest(F.lit(0), F.floor((F.log10(F.abs(value)) - 8) / 3))))
+    scaled = F.when(value < 1e11, value).when(value < 1e14, value / 1e3).when(value < 1e17, value / 1e6)
+    return scaled.otherwise(value / 1e9)
