@@ -12,17 +12,18 @@ from benchmarks.logs import LOGS
 from benchmarks.measuring import PAPER, Result, print_header, print_row, run_novrec
 from benchmarks.peers import CORES
 from novrec.data.loading import block_count
-from novrec.models.bpr.schedule import LOCAL_EPOCHS
+from novrec.models.bpr.schedule import round_lengths
 
 RUNS = [("2m", None), ("20m", None), ("20m", 64), ("80m", None), ("million-items", None), ("200m", None)]
-ROUNDS = 10
+EPOCHS = 100
+ROUNDS = len(round_lengths(EPOCHS, None, ramp=True))
 FACTOR_BYTES = 4 * 20
 
 
 def round_terms(likes: float, items: float, blocks: int, cores: int) -> list[float]:
-    """What a round's time is made of: samples in turn on a core, tasks in turn, and bytes broadcast and reduced."""
+    """What a mean round's time is made of: samples in turn on a core, tasks in turn, and bytes broadcast and reduced."""
     waves = math.ceil(blocks / cores)
-    return [waves * LOCAL_EPOCHS * likes / blocks, waves, waves * items * FACTOR_BYTES]
+    return [waves * EPOCHS / ROUNDS * likes / blocks, waves, waves * items * FACTOR_BYTES]
 
 
 def other_terms(rows: float, users: float, items: float, blocks: int, cores: int) -> list[float]:

@@ -18,6 +18,7 @@ from novrec.data.loading import load_from
 from novrec.errors import InputError
 from novrec.evaluation.evaluate import Evaluation
 from novrec.evaluation.evaluate import evaluate as evaluate_dataset
+from novrec.evaluation.outside import given_lists
 from novrec.inputs import Reader
 from novrec.models import model_class
 from novrec.models.base import Model
@@ -98,7 +99,8 @@ def fit(
     deny: DataFrame | None = None,
 ) -> Recommender:
     """Train as a run does: measure on the validation slice, set the novelty dial, then finish on all rows."""
-    config, data = _loaded(settings, interactions=interactions, items=items, users=users, allow=allow, deny=deny)
+    reader = _reader(settings, interactions=interactions, items=items, users=users, allow=allow, deny=deny)
+    config, data = reader.config, load_from(reader, interactions.sparkSession, reader.config).data
     trained = train(data, config.model, config.novelty, config.lists, config.seed)
     return Recommender(trained.metrics.means, trained.facts, config, data, trained.model)
 
@@ -117,8 +119,8 @@ def load(
     if not folder.exists(_RECORD):
         raise InputError(f"{folder} has no {_RECORD}.\nGive a folder that `Recommender.save` wrote.")
     record = read_record(folder, _RECORD)
-    frames = {"interactions": interactions, "items": items, "users": users, "allow": allow, "deny": deny}
-    config, data = _loaded(record["settings"], **frames)
+    reader = _reader(record["settings"], interactions=interactions, items=items, users=users, allow=allow, deny=deny)
+    config, data = reader.config, load_from(reader, interactions.sparkSession, reader.config).data
     renumbering = data.catalogue.renumbering(folder.read_table("items.parquet")["item_id"].combine_chunks())
     model = model_class(config.model.kind).load(folder, data, config.model, renumbering)
     return Recommender(record["metrics"], record["facts"], config, data, model)
@@ -133,8 +135,14 @@ def evaluate(
     rivals: Mapping[str, DataFrame] | None = None,
 ) -> Evaluation:
     """Split, train the model and its rivals, and compare. `rivals` are lists with user_id, item_id and rank."""
-    config, data = _loaded(settings, interactions=interactions, items=items, test=test)
-    return evaluate_dataset(data, config, rivals)
+    rivals, tables = rivals or {}, dict(settings or {})
+    given = [{"name": name, "lists": {"table": f"the lists of {name}"}} for name in rivals]
+    tables["compare"] = [*given, *tables.get("compare", ())]
+    lists = {f"compare.{number}.lists": frame for number, frame in enumerate(rivals.values())}
+    reader = _reader(tables, lists, interactions=interactions, items=items, test=test)
+    return evaluate_dataset(
+        load_from(reader, interactions.sparkSession, reader.config, test=True).data, reader.config, given_lists(reader)
+    )
 
 
 def run(
@@ -151,7 +159,9 @@ def run(
     return run_job(config, spark, run_id, as_of, force)
 
 
-def _loaded(settings: Settings | None, **frames: DataFrame | None) -> tuple[Config, Dataset]:
+def _reader(
+    settings: Settings | None, lists: Mapping[str, DataFrame] | None = None, **frames: DataFrame | None
+) -> Reader:
     tables = {"output": {"path": "unused"}} | dict(settings or {})
     given = {_INPUTS[name]: frame for name, frame in frames.items() if frame is not None}
     spark = given["interactions"].sparkSession
@@ -160,8 +170,7 @@ def _loaded(settings: Settings | None, **frames: DataFrame | None) -> tuple[Conf
         raise InputError("The settings describe items, but there is no items DataFrame.\nPass it as `items`.")
     for key in given:
         tables = _with_frame(tables, *key.split("."))
-    config = parse_config(tables, "The settings")
-    return config, load_from(Reader(spark, config, frames=given), spark, config, test="test" in frames).data
+    return Reader(spark, parse_config(tables, "The settings"), frames={**given, **(lists or {})})
 
 
 def _with_frame(tables: Settings, name: str, *inner: str) -> dict[str, Any]:

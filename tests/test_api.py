@@ -9,7 +9,7 @@ import novrec
 from tests.made import tastes
 
 QUICK = {
-    "model": {"kind": "bpr-dist", "factors": 20, "epochs": 20, "regularization": 0.02, "candidates": 4, "blocks": 3}
+    "model": {"kind": "bpr-dist", "factors": 20, "epochs": 60, "regularization": 0.02, "candidates": 4, "blocks": 3}
 }
 SETTINGS = QUICK | {"items": {"genres": "genres"}, "novelty": {"weight": 0.2}}
 
@@ -42,9 +42,17 @@ def test_a_saved_model_gives_the_same_lists_and_serves_newcomers(spark, model, f
         novrec.load(tmp_path / "my model", log.union(newcomer), items).recommend().where("user_id = 1000").toPandas()
     )
     assert set(lists["source"]) == {"bpr-dist"}
-    assert {36, 48} <= set(lists["item_id"])  # the rest of the group that they like
+    assert {36, 48} & set(lists["item_id"][:3])  # the rest of the group that they like
     with pytest.raises(novrec.InputError, match="already holds files"):
         model.save(tmp_path / "my model")
+
+
+def test_a_rivals_lists_are_the_baseline(model, frames):
+    log, items = frames
+    rival = model.recommend().select("user_id", "item_id", "rank")
+    settings = {"model": {"kind": "popular"}}
+    found = novrec.evaluate(log, items, settings, test=rival.where("rank = 1"), rivals={"today": rival})
+    assert found.comparison.metrics["today"]["ndcg"] == 1 > found.comparison.metrics["popular"]["ndcg"]
 
 
 def test_the_order_of_rows_and_files_does_not_change_the_lists(spark, tmp_path):

@@ -75,7 +75,7 @@ def _depth(rdd: RDD) -> int:
 
 
 def _sorted_out(chunk: pa.Table) -> tuple[pa.Table, Summary]:
-    rows, problems, examples = len(chunk), Counter[str](), {}
+    rows, problems, examples = len(chunk), Counter[str](), dict[str, list[str]]()
     if "problem" in chunk.column_names:
         if chunk["problem"].null_count < rows:
             problems, examples = _tallied(chunk["problem"].drop_null())

@@ -17,7 +17,6 @@ from novrec.data.catalogue import positions_in
 from novrec.data.dataset import Dataset
 from novrec.data.exchange import chunks_of, coded, frame_of, gathered, split_by_block
 from novrec.ranking.dense import DenseScores
-from novrec.ranking.scores import Scorer
 from novrec.storage import Folder
 
 _USERS = StructType(
@@ -34,7 +33,7 @@ class Factors:
     users: RDD[Floats]  # one matrix for each block of the dataset
     items: Floats
 
-    def scorers(self, data: Dataset) -> RDD[tuple[UserBlock, Scorer]]:
+    def scorers(self, data: Dataset) -> RDD[tuple[UserBlock, DenseScores]]:
         items = data.context.broadcast(self.items)
         return data.blocks.zip(self.users).mapValues(lambda users: DenseScores(users, items.value))
 

@@ -12,7 +12,7 @@ from pyspark.sql.pandas.types import to_arrow_type
 from pyspark.sql.types import ArrayType, StructType
 from scipy import sparse
 
-from novrec.arrays import Ints
+from novrec.arrays import Flags, Ints
 from novrec.data.block import UserBlock
 from novrec.data.dataset import Dataset
 from novrec.data.exchange import CHUNK_ROWS, frame_of
@@ -79,5 +79,5 @@ def item_ids(data: Dataset, items: Ints) -> pa.Array:
     return data.catalogue.ids.cast(to_arrow_type(data.item_type)).take(items)
 
 
-def _coded(places: Ints, values: pa.Array) -> pa.Array:
+def _coded(places: Ints | Flags, values: pa.Array) -> pa.Array:
     return pa.DictionaryArray.from_arrays(places.astype(np.int32), values)

@@ -22,7 +22,7 @@ from novrec.models.base import Model
 from novrec.models.bpr import schedule
 from novrec.models.bpr.local import train_block
 from novrec.models.bpr.negatives import NearItems
-from novrec.models.bpr.schedule import Outcome, point_of, race, round_lengths, train_for
+from novrec.models.bpr.schedule import Outcome, point_of, race, train_for
 from novrec.models.factors import Factors, load_factors
 from novrec.ranking.dense import similar_by_cosine
 from novrec.ranking.scores import Scorer
@@ -51,11 +51,11 @@ class Bpr(Model):
         choices = [start.outcome.point.sgd.regularization] if start else schedule.REGULARIZATIONS
         points = list(dict.fromkeys(point_of(settings, seed, each) for each in choices))
         finish_epochs = _finish_epochs(data, epochs) if settings.epochs else 0
-        lengths = round_lengths(epochs - finish_epochs, settings.local_epochs)
+        plan = epochs - finish_epochs, settings.local_epochs, origin
         if can_choose and (len(points) > 1 or not settings.epochs):
-            outcome = race(data, points, lengths, origin, stop_early=not settings.epochs)
+            outcome = race(data, points, *plan, stop_early=not settings.epochs)
         else:
-            [outcome] = train_for(data, points[:1], lengths, origin)
+            [outcome] = train_for(data, points[:1], *plan)
         cold_epochs = start.cold_epochs if start else outcome.epochs + finish_epochs
         finish_epochs = finish_epochs if settings.epochs else _finish_epochs(data, outcome.epochs)
         return cls(settings, outcome, cold_epochs, origin, finish_epochs)
@@ -64,16 +64,16 @@ class Bpr(Model):
     def fit_many(cls, data: Dataset, points: Sequence[tuple[ModelSettings, int]]) -> list[Self]:
         """Finished models for (settings, seed) pairs with equal `epochs`, trained in the same rounds."""
         first = points[0][0]
-        lengths = round_lengths(first.epochs or schedule.EPOCHS, first.local_epochs)
-        outcomes = train_for(data, [point_of(*each) for each in points], lengths, None)
+        epochs = first.epochs or schedule.EPOCHS
+        outcomes = train_for(data, [point_of(*each) for each in points], epochs, first.local_epochs, None)
         return [cls(settings, each, each.epochs) for (settings, _), each in zip(points, outcomes, strict=True)]
 
     def finish(self, data: Dataset) -> Self:
         before, point = self.outcome, self.outcome.point
         if self.finish_epochs:
             point = replace(point, seed=point.seed + 1)  # or it would repeat the first round's draws
-        lengths = round_lengths(self.finish_epochs or before.epochs, self.settings.local_epochs)
-        [after] = train_for(data, [point], lengths, before.factors if self.finish_epochs else self.start)
+        epochs, origin = (self.finish_epochs, before.factors) if self.finish_epochs else (before.epochs, self.start)
+        [after] = train_for(data, [point], epochs, self.settings.local_epochs, origin)
         return replace(self, outcome=replace(before, factors=after.factors, epochs=before.epochs + self.finish_epochs))
 
     def scorers(self, data: Dataset) -> RDD[tuple[UserBlock, Scorer]]:

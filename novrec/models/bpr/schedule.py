@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate, chain, repeat, takewhile
 
 import numpy as np
 
@@ -28,10 +29,13 @@ FACTORS, LEARNING_RATE, CANDIDATES = 64, 0.05, 16
 REGULARIZATIONS = (0.04, 0.012, 0.003)  # the first is used where there is nothing to choose by
 EPOCHS, MOST_EPOCHS = 60, 200  # likewise
 LOCAL_EPOCHS = 10
+# From random factors, blocks that are left alone settle on different axes, and their changes cancel. Long first rounds
+# cost 64 blocks a tenth of the nDCG on a log with faint tastes.
+RAMP = (2, 2, 3, 3, 5, 5)
 
-WATCHED_USERS, WATCHED_SCORES = 5000, 2 * 10**8  # what the driver ranks for each point after each round, at most
+WATCHED_USERS, WATCHED_SCORES = 5000, 2 * 10**8  # what the driver ranks for each point at each check, at most
 FEWEST_WATCHED = 50  # with fewer, validation would choose by noise
-GAIN, PATIENCE = 1.005, 2  # a point stops after this many rounds without this gain on its own best
+GAIN, PATIENCE = 1.005, 2  # a point stops after this many checks without this gain on its own best
 _WATCH_SALT = 201
 
 Curve = list[dict[str, float]]
@@ -56,26 +60,39 @@ def point_of(settings: ModelSettings, seed: int, regularization: float = REGULAR
     return Point(settings.factors or FACTORS, sgd, settings.tau if restricted else None, seed)
 
 
-def round_lengths(epochs: int, local_epochs: int | None) -> list[int]:
-    length = local_epochs or LOCAL_EPOCHS
-    return [min(length, epochs - done) for done in range(0, epochs, length)]
+def round_lengths(epochs: int, local_epochs: int | None, ramp: bool) -> list[int]:
+    """The epochs of each round. A `ramp` is for several blocks that start from random factors."""
+    lengths = repeat(local_epochs) if local_epochs else chain(RAMP if ramp else (), repeat(LOCAL_EPOCHS))
+    starts = takewhile(lambda start: start < epochs, accumulate(lengths, initial=0))
+    return np.diff([*starts, epochs]).tolist()
 
 
-def train_for(data: Dataset, points: Sequence[Point], lengths: Sequence[int], start: Factors | None) -> list[Outcome]:
-    """Train the points together, in rounds of the given lengths."""
+def _lengths(data: Dataset, epochs: int, local_epochs: int | None, start: Factors | None) -> list[int]:
+    return round_lengths(epochs, local_epochs, ramp=start is None and data.blocks.getNumPartitions() > 1)
+
+
+def train_for(
+    data: Dataset, points: Sequence[Point], epochs: int, local_epochs: int | None, start: Factors | None
+) -> list[Outcome]:
+    """Train the points together."""
     state, curves = Rounds.begin(data, points, start), {point: Curve() for point in points}
-    with step("Training BPR", sum(lengths)) as advance:
-        for epochs in lengths:
-            previous, state = state, state.advance(epochs)
+    with step("Training BPR", epochs) as advance:
+        for length in _lengths(data, epochs, local_epochs, start):
+            previous, state = state, state.advance(length)
             previous.release()
             for point, standing in state.standings.items():
                 curves[point].append({"epoch": state.epochs, "loss": standing.loss})
-            advance(epochs)
+            advance(length)
     return [Outcome(point, state.factors(point), state.epochs, curves[point]) for point in points]
 
 
 def race(
-    data: Dataset, points: Sequence[Point], lengths: Sequence[int], start: Factors | None, stop_early: bool
+    data: Dataset,
+    points: Sequence[Point],
+    epochs: int,
+    local_epochs: int | None,
+    start: Factors | None,
+    stop_early: bool,
 ) -> Outcome:
     """Train the points together and keep the best on validation rows: at its best round, or else at the last."""
     share = max(FEWEST_WATCHED * 10, min(WATCHED_USERS, WATCHED_SCORES // len(data.catalogue))) / data.counts.judged
@@ -86,31 +103,35 @@ def race(
 
     sample = data.blocks.map(lambda block: replace(block, allow=None, deny=None).take(watched(block))).collect()
     state, curves = Rounds.begin(data, points, start, watched), {point: Curve() for point in points}
-    kept, kept_point, kept_accuracy = state, points[0], -1.0
-    with step("Training BPR", sum(lengths)) as advance:
-        for epochs in lengths:
-            previous, state, kept_before = state, state.advance(epochs), kept
-            kept_accuracy = kept_accuracy if stop_early else -1.0
-            for point, standing in state.standings.items():
-                accuracy = _accuracy(sample, standing.watched_factors, standing.item_factors)
-                curves[point].append({"epoch": state.epochs, "loss": standing.loss, "ndcg": accuracy})
-                if accuracy > kept_accuracy:
-                    kept, kept_point, kept_accuracy = state, point, accuracy
-            for old in (previous, kept_before):
-                if old.shards is not kept.shards:
-                    old.release()
-            advance(epochs)
-            running = _still_running({point: curves[point] for point in state.standings}, kept_accuracy)
-            state = state.only(running if stop_early else {*running, kept_point})
+    kept, kept_point, kept_accuracy, checked = state, points[0], -1.0, 0
+    with step("Training BPR", epochs) as advance:
+        for length in _lengths(data, epochs, local_epochs, start):
+            earlier, state = (state, kept), state.advance(length)
+            advance(length)
+            if state.epochs >= min(checked + LOCAL_EPOCHS, epochs):
+                checked, kept_accuracy = state.epochs, kept_accuracy if stop_early else -1.0
+                for point, standing in state.standings.items():
+                    accuracy = _accuracy(sample, standing.watched_factors, standing.item_factors)
+                    curves[point].append({"epoch": state.epochs, "loss": standing.loss, "ndcg": accuracy})
+                    if accuracy > kept_accuracy:
+                        kept, kept_point, kept_accuracy = state, point, accuracy
+                running = _still_running({point: curves[point] for point in state.standings}, kept_accuracy)
+                state = state.only(running if stop_early else {*running, kept_point})
+            _release(earlier, but=kept)
             if not state.standings:
                 break
-    if state.shards is not kept.shards:
-        state.release()
+    _release([state], but=kept)
     return Outcome(kept_point, kept.factors(kept_point), kept.epochs, curves[kept_point])
 
 
+def _release(states: Sequence[Rounds], but: Rounds) -> None:
+    for state in states:
+        if state.shards is not but.shards:
+            state.release()
+
+
 def _still_running(curves: Mapping[Point, Curve], to_beat: float) -> list[Point]:
-    """The points that are still gaining, and fast enough to catch the best so far within a few rounds."""
+    """The points that are still gaining, and fast enough to catch the best so far within a few checks."""
     running = []
     for point, curve in curves.items():
         accuracies = np.array([each["ndcg"] for each in curve])
