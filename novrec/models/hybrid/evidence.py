@@ -22,7 +22,7 @@ from novrec.models.translation.subtranslations import SubTranslations
 from novrec.ranking.dense import DenseScores
 
 # Chosen on validation rows of four public logs.
-BPR_WEIGHT, NEIGHBOURS_WEIGHT = 0.5, 10.0  # in the first stage, where translation weighs 1
+BPR_WEIGHT, NEIGHBOURS_WEIGHT = 0.5, 20.0  # in the first stage, where translation weighs 1
 FAINT_LINK = 0.003  # added to a sum of neighbour weights before its log is taken
 SLOW_DECAY = 0.8  # a longer memory than the translation model's
 

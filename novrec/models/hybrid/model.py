@@ -20,7 +20,7 @@ from novrec.models.cocounts import PairCounts, count_pairs
 from novrec.models.factors import Factors
 from novrec.models.hybrid.evidence import BPR_WEIGHT, Evidence, Tables, prior_of
 from novrec.models.hybrid.network import Network, fit_network, shares_of
-from novrec.models.hybrid.scoring import HybridScores, blend_examples
+from novrec.models.hybrid.scoring import blend_examples, hybrid_scorer
 from novrec.models.hybrid.traits import Traits, traits_of
 from novrec.models.neighbours import Neighbours, neighbour_counts
 from novrec.models.sparse_scores import compact, strongest
@@ -30,7 +30,7 @@ from novrec.ranking.scores import Scorer
 from novrec.storage import Folder
 
 # The blend gained nothing on validation rows from a search over these, which is most of what BPR alone costs.
-BPR_SETTINGS = {"epochs": 40, "regularization": 0.02}
+BPR_SETTINGS = {"epochs": 40, "regularization": 0.04}
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ class Hybrid(Model):
 
     def scorers(self, data: Dataset) -> RDD[tuple[UserBlock, Scorer]]:
         network = self.network.reading(list(self.components.prior(data)))
-        return self.components.evidence(data).map(lambda pair: (pair[0], HybridScores(*pair, network)))
+        return self.components.evidence(data).map(lambda pair: (pair[0], hybrid_scorer(*pair, network)))
 
     def similar(self, data: Dataset, count: int) -> sparse.csr_array:
         """By neighbour weights. An item with too few, such as a new one, is topped up by content, in lower places."""

@@ -15,7 +15,7 @@ from novrec.models.softmax import Examples, softmax_loss
 # Chosen on validation rows of four public logs, where the result was flat around each of them.
 UNITS = 32
 STEPS, BATCH, LEARNING_RATE = 500, 64, 0.01
-PULL, LINEAR_PULL = 10.0, 1.0  # towards the prior, against the loss summed over users: the fewer, the nearer it stays
+PULL, LINEAR_PULL = 5.0, 1.0  # towards the prior, against the loss summed over users: the fewer, the nearer it stays
 FEWEST_EXAMPLES = 30  # with fewer, the prior stands
 
 MOMENTUM, SQUARES_MOMENTUM = 0.9, 0.99  # Adam's

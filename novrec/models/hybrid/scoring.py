@@ -3,73 +3,64 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
-from novrec.arrays import Floats, Ints
+from novrec.arrays import Flags, Floats, Ints
 from novrec.data.block import UserBlock
-from novrec.data.hashing import uniform
 from novrec.models.hybrid.evidence import Case, Evidence
 from novrec.models.hybrid.network import Network
 from novrec.models.softmax import SHORTLIST, Examples, shortlist_examples
-from novrec.ranking.scores import Scores
-from novrec.ranking.top import best
+from novrec.ranking.scores import Scorer, Scores
 
-DEEP_SHARE, THINNING = 0.2, 20  # this share of the users choose among one item in so many
-ANCHORS = 20
-
-_DEEP_SALT = 401
+LOG_RANGE = 80  # float32 ends a little beyond e^±80
+_EMPTY = -1e4  # the log-odds of an empty place: finite, so that a row of them gives no NaN
 
 
-@dataclass(frozen=True)
-class HybridScores:
-    """A `Scorer`."""
+def blended(case: Case, network: Network) -> Scores:
+    """Scores whose `refine` gives each item's chance of being the user's next like, among their first shortlist.
 
-    block: UserBlock
-    evidence: Evidence
-    network: Network
+    Chances, unlike log-odds, add up to expected hits. So a novelty shift spends the places that matter least.
+    """
+    levels: list[Floats] = []
 
-    def __call__(self, users: Ints) -> Scores:
-        case, new = Case(self.evidence, users, self.block.likes.take(users)), self.evidence.new
-        tile = case.first_stage()
+    def refine(items: Ints) -> Floats:
+        signals, new, filled = case.signals(items, network.names), case.evidence.new[items], items >= 0
+        blend, translation = network(signals), signals[..., network.names.index("translation")]
+        if not levels:  # later shortlists keep the first one's scale, so that ranking can merge them
+            levels.extend(levels_of(blend, translation, new, filled))
+        log_chances = np.where(new, translation - levels[1], blend - levels[0])
+        return np.exp(log_chances.clip(-LOG_RANGE, LOG_RANGE))
 
-        def both(items: Ints) -> tuple[Floats, Floats]:
-            signals = case.signals(items, self.network.names)
-            return self.network(signals), signals[..., self.network.names.index("translation")]
-
-        @cache
-        def offsets() -> Floats:
-            anchors, _ = best(tile, ANCHORS)  # by now ranking has struck out what the user may not get
-            return levelling(*both(anchors), (anchors >= 0) & ~new[anchors])
-
-        def refine(items: Ints) -> Floats:
-            """Validation rows say little of items without likes, so those keep the translation model's score."""
-            blended, translated = both(items)
-            is_new = new[items] & (items >= 0)
-            return np.where(is_new, translated + offsets(), blended) if is_new.any() else blended
-
-        return Scores(tile, refine, case.because, SHORTLIST)
+    return Scores(case.first_stage(), refine, case.because, SHORTLIST)
 
 
-def levelling(blended: Floats, translated: Floats, known: Floats) -> Floats:
-    """What to add to each user's translation scores, so that their known items are as likely as under the blend."""
-    blend, translation = (np.logaddexp.reduce(np.where(known, each, -1e4), axis=1) for each in (blended, translated))
-    return (blend - translation)[:, None]
+def levels_of(blend: Floats, translation: Floats, new: Flags, filled: Flags) -> tuple[Floats, Floats]:
+    """What to take from each user's blended and translation scores to make them log-chances.
+
+    Validation rows say little of items without likes. So those get the chances that the translation model gives them,
+    and the blend shares out the rest.
+    """
+    known, everything = filled & ~new, _log_total(translation, filled)
+    return _log_total(blend, known) - _log_total(translation, known) + everything, everything
+
+
+def _log_total(log_odds: Floats, among: Flags) -> Floats:
+    log_odds = np.where(among, log_odds, _EMPTY)
+    top = log_odds.max(axis=1, keepdims=True)
+    return top + np.log(np.exp(log_odds - top).sum(axis=1, keepdims=True))
+
+
+def hybrid_scorer(block: UserBlock, evidence: Evidence, network: Network) -> Scorer:
+    return lambda users: blended(Case(evidence, users, block.likes.take(users)), network)
 
 
 def blend_examples(block: UserBlock, evidence: Evidence, names: list[str]) -> list[Examples]:
-    """Shortlists of known items. Some reach deep into the ranking, as allow lists and the novelty shift will."""
+    """The tuning users' shortlists, of items that have likes."""
 
     def describe(users: Ints) -> tuple[Floats, Callable[[Ints], Floats]]:
         case = Case(evidence, users, block.likes.take(users))
         tile = case.first_stage()
-        if len(evidence.new) > THINNING * SHORTLIST // 4:
-            for row in np.flatnonzero(uniform(block.keys[users], _DEEP_SALT) < DEEP_SHARE):
-                kept = np.zeros(tile.shape[1], bool)
-                kept[int(block.keys[users[row]]) % THINNING :: THINNING] = kept[block.held_out[users[row]]] = True
-                tile[row, ~kept] = -np.inf
         np.copyto(tile, -np.inf, where=evidence.new)
         return tile, lambda items: case.signals(items, names)
 
