@@ -3,22 +3,21 @@
 import io
 import unicodedata
 
-from charset_normalizer import from_bytes
+from bs4.dammit import UnicodeDammit
 
 from novrec.errors import InputError
 from novrec.progress import log
 
-# Other Windows code pages cannot be told from these in a short file, so they have to be named.
-DETECTED = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+# For a file with no byte-order mark. A statistical guess among more code pages misreads short files, even in UTF-8.
+USUAL_ENCODINGS = ["utf-8", "windows-1252"]
 
 
 def decoded(data: bytes, name: str, encoding: str | None = None, *, advice: str) -> str:
     """The text of a file, without a byte-order mark and with every line ending in a plain line feed."""
     if encoding is None:
-        match = from_bytes(data, cp_isolation=DETECTED).best()
-        encoding = match.encoding if match else "utf-8"
-        if encoding == "cp1252":
-            log.warning("%s is not UTF-8, and is read as Windows-1252. Is that wrong? %s", name, advice)
+        encoding = UnicodeDammit(data, user_encodings=USUAL_ENCODINGS).original_encoding or "utf-8"
+        if not encoding.startswith("utf"):
+            log.warning("%s is not UTF-8, and is read as %s. Is that wrong? %s", name, encoding, advice)
     try:
         return io.StringIO(data.decode(encoding), newline=None).read().removeprefix("\ufeff")
     except UnicodeError as error:

@@ -25,8 +25,8 @@ from novrec.data.dataset import Dataset
 from novrec.data.exchange import coded, gathered, replaced, split_by_block
 from novrec.data.scan import Scan, Summary
 from novrec.errors import InputError
-from novrec.inputs import Reader, check_catalogue_size, check_ids_match, check_rows, reading
-from novrec.inputs.problems import label_of
+from novrec.inputs import Reader, check_catalogue_size, check_ids_match, reading
+from novrec.inputs.problems import Origin
 from novrec.progress import log, step
 
 # A block stays far below Spark's limit of 2 GB, with its user factors.
@@ -51,7 +51,9 @@ def load_from(reader: Reader, spark: SparkSession, config: Config, test: bool = 
     with step("Reading"):
         logs = {"interactions": reader.interactions(), "test": reader.test() if test else None}
         items = reader.items()
-        scans = {name: _scan_log(name, frame, config) for name, frame in logs.items() if frame is not None}
+        scans = {
+            name: _scan_log(frame, reader.origins[name], config) for name, frame in logs.items() if frame is not None
+        }
         summary = scans["interactions"].summary
         if items is not None:
             check_ids_match("interactions", summary.items, "items", items["item_id"].combine_chunks())
@@ -91,19 +93,16 @@ def block_count(rows: int, likes: int) -> int:
     return 2 ** math.ceil(math.log2(needed))
 
 
-def _scan_log(name: str, frame: DataFrame, config: Config) -> Scan:
-    settings = config.interactions
-    threshold = settings.min_rating or 0  # a negative rating is no like, unless min_rating says so
+def _scan_log(frame: DataFrame, origin: Origin, config: Config) -> Scan:
+    threshold = config.interactions.min_rating or 0  # a negative rating is no like, unless min_rating says so
     liked = F.col("rating") >= threshold if "rating" in frame.columns else F.lit(True)
-    test = config.evaluation.test
-    name, origin = ("evaluation.test", test) if name == "test" and test else (name, settings)
-    with reading(label_of(name, origin)):
+    with reading(origin.label):
         scan = Scan.of(frame.withColumn("liked", liked).drop("rating"))
     summary = scan.summary
-    check_rows(name, summary.rows, summary.problems, summary.examples, origin)
+    origin.check(summary.rows, summary.problems, summary.examples)
     if not summary.likes:
         raise InputError(
-            f"None of the {summary.usable:,} rows of {name} has a rating of {threshold:g} or more.\n"
+            f"None of the {summary.usable:,} rows of {origin.label} has a rating of {threshold:g} or more.\n"
             "Lower interactions.min_rating."
         )
     return scan

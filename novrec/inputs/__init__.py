@@ -2,7 +2,7 @@
 
 from novrec.inputs.ids import check_ids_match
 from novrec.inputs.limits import check_catalogue_size
-from novrec.inputs.problems import check_rows, reading
+from novrec.inputs.problems import reading
 from novrec.inputs.reader import Reader
 
-__all__ = ["Reader", "check_catalogue_size", "check_ids_match", "check_rows", "reading"]
+__all__ = ["Reader", "check_catalogue_size", "check_ids_match", "reading"]

@@ -89,6 +89,11 @@ class Files:
     def _parsed(self, form: str, file: File) -> pa.Table:
         advice = f'Set {self.name}.encoding to the encoding that it has, such as "cp1250" or "cp932".'
         text = decoded(file.read(), str(file), self.settings.encoding, advice=advice)
+        if "\0" in text[:4]:
+            raise InputError(
+                f"{file} is not text, or is UTF-16 with no byte-order mark.\n"
+                f'Set {self.name}.format, or {self.name}.encoding = "utf-16-le".'
+            )
         return self._layout(form, text).table(text, str(file))
 
     def _joined(self, tables: Sequence[pa.Table]) -> pa.Table:

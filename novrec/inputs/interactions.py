@@ -19,10 +19,15 @@ from novrec.inputs.problems import PROBLEM
 from novrec.inputs.source import Source
 
 
-def interactions_of(source: Source, settings: Interactions, as_of: date | None) -> DataFrame:
+def log_columns(source: Source, settings: Interactions) -> dict[str, str]:
+    """The source's own name for each column that the settings name."""
     keys = {"user_id": "user", "item_id": "item", "rating": "rating", "time": "time"}
-    names = {role: getattr(settings, key) for role, key in keys.items() if getattr(settings, key)}
-    chosen = {role: source.column(f"interactions.{keys[role]}", name) for role, name in names.items()}
+    names = {role: getattr(settings, key) for role, key in keys.items()}
+    return {role: source.column(f"interactions.{keys[role]}", name) for role, name in names.items() if name}
+
+
+def interactions_of(source: Source, settings: Interactions, as_of: date | None) -> DataFrame:
+    chosen = log_columns(source, settings)
     rows = source.frame(chosen)
     user, user_faults = id_and_faults(rows, "user_id", problems.NO_USER, source.label)
     item, item_faults = id_and_faults(rows, "item_id", problems.NO_ITEM, source.label)

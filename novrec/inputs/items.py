@@ -49,7 +49,8 @@ def items_of(source: Source, settings: Items) -> ItemsTable:
             log.warning("%s has no values", label)
         columns[role] = _values(column, kind, settings.separator, label)
     table, repeats = _without_repeats(pa.table(columns).filter(marks.is_null()))
-    skipped = problems.check_marks("items", len(rows), [*marks.drop_null().to_pylist(), *repeats], settings)
+    origin = problems.Origin("items", source.label, settings, chosen)
+    skipped = origin.check_marks(len(rows), [*marks.drop_null().to_pylist(), *repeats])
     return ItemsTable(table, id_type, skipped)
 
 

@@ -11,10 +11,11 @@ from pyspark.sql import DataFrame, SparkSession
 
 from novrec.config import Config
 from novrec.config.inputs import Input
+from novrec.config.secrets import redacted
 from novrec.inputs.files import files_at
 from novrec.inputs.formats import Files
 from novrec.inputs.names import folded
-from novrec.inputs.problems import label_of, reading
+from novrec.inputs.problems import reading
 from novrec.inputs.query import queried, words_of
 from novrec.inputs.source import Source
 
@@ -36,7 +37,9 @@ class Opener:
             texts = {key: getattr(settings, key) for key in ("path", "table", "query")}
             dated = {key: text.replace("{date}", self.day.isoformat()) for key, text in texts.items() if text}
             settings = settings.model_copy(update=dated)
-            with reading(label_of(name, settings), planning=True):
+            with reading(
+                f"{name}.query" if settings.query else redacted(settings.path or settings.table), planning=True
+            ):
                 own = self._stored(name, settings, for_driver)
                 self._opened[name] = own if own and not settings.query else self._queried(name, settings, own)
         return self._opened[name]

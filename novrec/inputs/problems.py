@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from py4j.protocol import Py4JJavaError
@@ -56,68 +58,82 @@ ADVICE = {
     NOT_JSON: "Write one JSON object a line.",
     BAD_TIME: 'If the times are right, spell their format in interactions.time_format, such as "%d/%m/%Y %H:%M".',
 }
-# For each reason, the setting that names the column, and the test that a usable row passes.
+# For each reason, the column at fault, and the test that a usable row passes.
 FILTERS = {
-    NO_USER: ("user", "trim({}) != ''"),
-    NO_ITEM: ("item", "trim({}) != ''"),
+    NO_USER: ("user_id", "trim({}) != ''"),
+    NO_ITEM: ("item_id", "trim({}) != ''"),
     BAD_RATING: ("rating", "abs(try_cast({} AS double)) < double('inf')"),
     BAD_TIME: ("time", "{} RLIKE '[0-9]'"),
 }
-# How Spark and its readers name a failure that lies in the data or the query.
-INPUT_FAILURES = ("CAST_", "FAILED_READ_FILE", "CANNOT_READ_FILE", "CANNOT_PARSE", "DIVIDE_BY_ZERO", "INVALID_ARRAY")
+# SQL's class 22 is that of data exceptions. The rest is how Spark 4 and 3.5 say that a file cannot be read.
+INPUT_FAILURE = re.compile(
+    r"SQLSTATE: 22|\[(CAST_|DIVIDE_BY|INVALID_(ARRAY|INDEX)|FAILED_READ_FILE|CANNOT_READ_FILE)|error while reading file"
+)
 
 
 def marked(reason: str, example: Column) -> Column:
     return F.concat(F.lit(reason + SEPARATOR), F.substring(F.coalesce(example, F.lit("")), 1, EXAMPLE_CHARACTERS))
 
 
-def check_rows(
-    name: str, rows: int, problems: Mapping[str, int], examples: Mapping[str, Sequence[str]], settings: Input
-) -> None:
-    """Log an input's unusable rows, and refuse it if they are too many. `rows` counts every row, usable or not."""
-    outside = problems.get(OUTSIDE_WINDOW, 0)
-    faults = {reason: count for reason, count in sorted(problems.items()) if count and reason != OUTSIDE_WINDOW}
-    lines = {reason: _described(reason, count, examples.get(reason, ())) for reason, count in faults.items()}
-    label, unusable = label_of(name, settings), sum(faults.values())
-    for reason in filter(FATAL.__contains__, faults):
-        raise InputError(f"{label}: {lines[reason]}.\n{FATAL[reason].format(name=name)}")
-    if unusable and (unusable > settings.max_unusable * (rows - outside) or unusable == rows):
-        counts = [f"{label}: {unusable:,} of {rows - outside:,} rows cannot be used."]
-        raise InputError(
-            "\n".join([*counts, *(f"  {line}" for line in lines.values()), *_advice(name, faults, settings)])
-        )
-    if rows == 0 and name == "lists.allow":
-        raise InputError(f"{label} has no rows, so lists.allow would allow nothing.\nFill it, or remove lists.allow.")
-    if rows == 0:
-        raise InputError(f"{label} has no rows.\nCheck that whatever writes it has finished, and any {name}.query.")
-    if unusable + outside == rows:
-        raise InputError(
-            f"{label}: {outside:,} rows are outside the window, and no usable row is inside it.\n"
-            "Check --as-of, interactions.window_days and interactions.time."
-        )
-    for line in lines.values():
-        log.warning("%s: left out %s", label, line)
-    if outside:
-        log.info("%s: left out %s rows outside the window", label, f"{outside:,}")
+@dataclass(frozen=True)
+class Origin:
+    """Which input some rows came from, for messages about them. `columns` has the input's own name for each role."""
 
+    name: str
+    label: str
+    settings: Input
+    columns: Mapping[str, str]
 
-def check_marks(name: str, rows: int, marks: Iterable[str], settings: Input) -> dict[str, Any]:
-    """`check_rows` for marks that are on the driver. Returns their `report`."""
-    counts: Counter[str] = Counter()
-    examples = defaultdict(list)
-    for mark in marks:
-        reason, _, example = mark.partition(SEPARATOR)
-        counts[reason] += 1
-        examples[reason].append(example)
-    check_rows(name, rows, counts, examples, settings)
-    return report(counts, examples)
+    def check(self, rows: int, problems: Mapping[str, int], examples: Mapping[str, Sequence[str]]) -> dict[str, Any]:
+        """Refuse the input if too many of its rows are unusable. Else log them, and return the manifest's report."""
+        name, label, outside = self.name, self.label, problems.get(OUTSIDE_WINDOW, 0)
+        report = {
+            reason: {"rows": count, "examples": sorted(set(examples.get(reason, ())) - {""})[:EXAMPLES]}
+            for reason, count in sorted(problems.items())
+        }
+        faults = {reason: _described(reason, **found) for reason, found in report.items() if reason != OUTSIDE_WINDOW}
+        unusable = sum(problems.values()) - outside
+        for reason in faults:
+            if reason in FATAL:
+                raise InputError(f"{label}: {faults[reason]}.\n{FATAL[reason].format(name=name)}")
+        if unusable > self.settings.max_unusable * (rows - outside) or unusable == rows > 0:
+            lines = [f"{label}: {unusable:,} of {rows - outside:,} rows cannot be used."]
+            raise InputError("\n".join([*lines, *(f"  {line}" for line in faults.values()), *self._advice(faults)]))
+        if rows == 0 and name == "lists.allow":
+            raise InputError(
+                f"{label} has no rows, so lists.allow would allow nothing.\nFill it, or remove lists.allow."
+            )
+        if rows == 0 and name != "lists.deny":
+            raise InputError(f"{label} has no rows.\nCheck that whatever writes it has finished, and any {name}.query.")
+        if outside and unusable + outside == rows:
+            raise InputError(
+                f"{label}: {outside:,} rows are outside the window, and no usable row is inside it.\n"
+                "Check --as-of, interactions.window_days and interactions.time."
+            )
+        for line in faults.values():
+            log.warning("%s: left out %s", label, line)
+        if outside:
+            log.info("%s: left out %s rows outside the window", label, f"{outside:,}")
+        return report
 
+    def check_marks(self, rows: int, marks: Iterable[str]) -> dict[str, Any]:
+        """`check`, for marks that are on the driver."""
+        examples = defaultdict(list)
+        for mark in marks:
+            reason, _, example = mark.partition(SEPARATOR)
+            examples[reason].append(example[:EXAMPLE_CHARACTERS])
+        return self.check(rows, {reason: len(each) for reason, each in examples.items()}, examples)
 
-def report(counts: Mapping[str, int], examples: Mapping[str, Sequence[str]]) -> dict[str, Any]:
-    """What the manifest says of an input's unusable rows."""
-    return {
-        reason: {"rows": rows, "examples": sorted(set(examples[reason]))[:EXAMPLES]} for reason, rows in counts.items()
-    }
+    def _advice(self, faults: Collection[str]) -> Iterator[str]:
+        name, settings = self.name, self.settings
+        yield from (ADVICE[reason].format(name=name) for reason in faults if reason in ADVICE)
+        filters = (FILTERS[reason] for reason in FILTERS if reason in faults)
+        tests = " AND ".join(test.format(quoted(self.columns[role])) for role, test in filters)
+        if tests and settings.query:
+            yield f"To leave them out, filter the result of {name}.query: WHERE {tests}"
+        elif tests:
+            yield f'To leave them out, set {name}.query = "SELECT * FROM source WHERE {tests}"'
+        yield f"The share that is let through is {name}.max_unusable, now {settings.max_unusable:g}."
 
 
 def tallied(frame: DataFrame) -> tuple[int, dict[str, int], dict[str, list[str]]]:
@@ -136,37 +152,15 @@ def reading(label: str, *, planning: bool = False) -> Iterator[None]:
         yield
     except (PySparkException, Py4JJavaError) as error:
         causes = [line for line in str(error).splitlines() if line.strip() and not line.startswith(("\t", "An error"))]
-        known = [line for line in causes if any(sign in line for sign in INPUT_FAILURES)]
+        known = list(filter(INPUT_FAILURE.search, causes))
         if not (known or planning):
             raise
         cause = redacted((known or causes)[0].rpartition("Exception: ")[2].partition(" SQLSTATE")[0])
-        if "NANOS" in cause:
+        if "NANOS" in str(error):
             cause += '\nSet "spark.sql.legacy.parquet.nanosAsLong" = true in [spark], or write times in microseconds.'
         raise InputError(f"Spark cannot read {label}: {cause}") from None
 
 
-def label_of(name: str, settings: Input) -> str:
-    """What a message calls an input."""
-    return f"{name}.query" if settings.query else redacted(settings.path or settings.table)
-
-
-def _described(reason: str, count: int, examples: Sequence[str]) -> str:
-    shown = [f'"{printable(example[:EXAMPLE_CHARACTERS])}"' for example in list(dict.fromkeys(examples))[:EXAMPLES]]
-    return f"{count:,} {'row' if count == 1 else 'rows'} with {reason}" + (
-        f", such as {', '.join(shown)}" * bool(shown)
-    )
-
-
-def _advice(name: str, faults: Mapping[str, int], settings: Input) -> Iterator[str]:
-    yield from (ADVICE[reason].format(name=name) for reason in faults if reason in ADVICE)
-    columns = {"item": getattr(settings, "id", None), "user": getattr(settings, "id", None)} | settings.model_dump()
-    tests = [
-        test.format(quoted(columns[key]))
-        for reason, (key, test) in FILTERS.items()
-        if reason in faults and columns.get(key)
-    ]
-    if tests and settings.query:
-        yield f"To leave them out, add to {name}.query: WHERE {' AND '.join(tests)}"
-    elif tests:
-        yield f'To leave them out, set {name}.query = "SELECT * FROM source WHERE {" AND ".join(tests)}"'
-    yield f"The share that is let through is {name}.max_unusable, now {settings.max_unusable:g}."
+def _described(reason: str, rows: int, examples: Sequence[str]) -> str:
+    shown = ", ".join(f'"{printable(example)}"' for example in examples)
+    return f"{rows:,} {'row' if rows == 1 else 'rows'} with {reason}" + f", such as {shown}" * bool(shown)

@@ -14,11 +14,11 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import DataType
 
 from novrec.config import Config
-from novrec.config.inputs import Input
+from novrec.config.inputs import Input, Interactions
 from novrec.errors import InputError
 from novrec.inputs import problems
 from novrec.inputs.ids import id_and_faults
-from novrec.inputs.interactions import first_problem, interactions_of
+from novrec.inputs.interactions import first_problem, interactions_of, log_columns
 from novrec.inputs.items import ItemsTable, items_of
 from novrec.inputs.names import matches
 from novrec.inputs.numbers import number
@@ -53,12 +53,13 @@ class Reader:
         self._opener = Opener(spark, config, as_of or datetime.now(UTC).date(), frames or {})
         self._rules: dict[str, _Rule] = {}
         self.files = self._opener.files
+        self.origins: dict[str, problems.Origin] = {}  # of "interactions" and "test", for whoever scans them
         self.skipped: dict[str, dict[str, Any]] = {}
 
     def interactions(self) -> DataFrame:
         """`user_id`, `item_id`, `rating` and `time` if named, and `problem`, which is null for a usable row."""
         settings = self.config.interactions
-        return interactions_of(self._opener.open("interactions", settings), settings, self.as_of)
+        return self._log("interactions", settings, settings, self.as_of)
 
     def test(self) -> DataFrame | None:
         """The test rows in the same shape, with no window. Without a rating column they are all likes."""
@@ -70,7 +71,7 @@ class Reader:
         named = [key for key in defaults if getattr(settings, key)]
         absent = [key for key in named if not matches(getattr(settings, key), source.columns)]
         changes = {"window_days": None, "decimal": test.decimal or settings.decimal} | dict.fromkeys(absent)
-        rows = interactions_of(source, settings.model_copy(update=changes), None)
+        rows = self._log("evaluation.test", test, settings.model_copy(update=changes), None)
         rows = rows.withColumns({key: F.lit(float(defaults[key])) for key in absent})
         return rows.select("user_id", "item_id", *named, "problem")
 
@@ -86,8 +87,7 @@ class Reader:
         """The `user_id` of everyone in [users]."""
         if self.config.users is None:
             return None
-        source, user = self._users
-        return self._usable("users", self.config.users, source.frame({"user_id": user}), {})
+        return self._usable("users", self.config.users, {"user_id": self._users[1]})
 
     def rule(self, name: str) -> DataFrame | None:
         """The "allow" or "deny" list: `item_id`, and `user_id` or `segment` unless it applies to everyone."""
@@ -109,9 +109,16 @@ class Reader:
         """Lists that another system made: `user_id`, `item_id` and `rank`."""
         source = self._opener.open(key, settings)
         names = {"user_id": self._opener.user_names, "item_id": self._opener.item_names, "rank": ["rank"]}
-        rows = source.frame({role: source.column(f"an alias in {key}.query", *names[role]) for role in names})
+        chosen = {role: source.column(f"an alias in {key}.query", *names[role]) for role in names}
         rank = number(F.col("rank").cast("string"), None)
-        return self._usable(key, settings, rows, {"rank": (rank, problems.BAD_RANK)})
+        return self._usable(key, settings, chosen, rank=(rank, problems.BAD_RANK))
+
+    def _log(self, name: str, settings: Input, columns: Interactions, as_of: date | None) -> DataFrame:
+        source = self._opener.open(name, settings)
+        self.origins[name.removeprefix("evaluation.")] = problems.Origin(
+            name, source.label, settings, log_columns(source, columns)
+        )
+        return interactions_of(source, columns, as_of)
 
     @cached_property
     def _items(self) -> ItemsTable | None:
@@ -141,24 +148,21 @@ class Reader:
         else:
             by = [source.column(f"{key}.by", column) for column in settings.by]
         if user := next((column for column in by if matches(column, user_names)), None):
-            return _Rule(self._usable(key, settings, source.frame({"item_id": item, "user_id": user}), {}), [])
+            return _Rule(self._usable(key, settings, {"item_id": item, "user_id": user}), [])
         parts = {f"by{place}": column for place, column in enumerate(by)}
         values = {"segment": (segment_of(list(parts)), problems.NO_SEGMENT)} if by else {}
-        return _Rule(self._usable(key, settings, source.frame({"item_id": item, **parts}), values), by)
+        return _Rule(self._usable(key, settings, {"item_id": item, **parts}, **values), by)
 
-    def _usable(
-        self, key: str, settings: Input, rows: DataFrame, values: Mapping[str, tuple[Column, str]]
-    ) -> DataFrame:
-        """The ids and values of the rows that have them all, once the rest are counted. A value comes with a reason."""
-        label = problems.label_of(key, settings)
+    def _usable(self, key: str, settings: Input, chosen: Mapping[str, str], **values: tuple[Column, str]) -> DataFrame:
+        """The ids and values of the rows that have them all. Each value comes with the reason to give for a null."""
+        source = self._opener.open(key, settings)
+        rows, label = source.frame(chosen), source.label
         ids = {role: id_and_faults(rows, role, MISSING[role], label) for role in MISSING if role in rows.columns}
         faults = [fault for _, found in ids.values() for fault in found.items()]
         faults += [(reason, value.isNull()) for value, reason in values.values()]
         columns = [column.alias(role) for role, (column, _) in (ids | dict(values)).items()]
         marked = rows.select(*columns, first_problem(rows, faults).alias("problem"))
         with problems.reading(label):
-            count, counts, examples = problems.tallied(marked)
-        if count or key != "lists.deny":
-            problems.check_rows(key, count, counts, examples, settings)
-        self.skipped |= {key: problems.report(counts, examples)} if counts else {}
+            skipped = problems.Origin(key, label, settings, chosen).check(*problems.tallied(marked))
+        self.skipped |= {key: skipped} if skipped else {}
         return marked.where(F.col("problem").isNull()).drop("problem")

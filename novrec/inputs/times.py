@@ -121,7 +121,7 @@ def _from_iso(text: Column) -> Column:
     zoned = (
         F.when(text.rlike(_ISO_DATE + r"[ T][\d:.]+$"), F.concat(text, F.lit("Z")))
         .when(text.rlike(_ISO_DATE + "$"), F.concat(text, F.lit(" 00:00:00Z")))
-        .when(text.rlike(_ISO_DATE), text)
+        .when(text.rlike(_ISO_DATE), F.regexp_replace(text, r"([ T]\d\d?:\d\d)(?!:)", "$1:00"))  # a zone needs seconds
     )
     return F.try_to_timestamp(zoned).cast("double")
 

@@ -1,0 +1,27 @@
+"""Short ways to write an input and read it back."""
+
+from novrec.config.loading import parse_config
+from novrec.inputs import Reader
+
+
+def saved(path, content, encoding="utf-8"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode(encoding))
+    return str(path)
+
+
+def config_of(**tables):
+    return parse_config({"interactions": "unused.csv", "output": {"path": "unused"}} | tables)
+
+
+def log_of(spark, as_of=None, sources=None, **settings):
+    """The usable rows of a log, sorted, and the report on the rest."""
+    reader = Reader(spark, config_of(interactions=settings, sources=sources or {}), as_of)
+    rows = reader.interactions().collect()
+    skipped = reader.origins["interactions"].check_marks(len(rows), [row.problem for row in rows if row.problem])
+    return sorted(tuple(row)[:-1] for row in rows if not row.problem), skipped
+
+
+def items_of(spark=None, **settings):
+    """With no session, this also shows that reading needs none."""
+    return Reader(spark, config_of(items=settings)).items().sort_by("item_id").to_pylist()
