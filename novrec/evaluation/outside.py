@@ -47,8 +47,8 @@ def outside_lists(
             f"The lists of {name} are for none of the test users; theirs are such as "
             f"{scan.summary.some_users[:3].to_pylist()}.\nSpell user ids as the interactions do."
         )
-    if found := [f"{number:,} {fault}" for fault, number in faults.items() if number]:
-        log.warning("The lists of %r have %s", name, ", ".join(found))
+    if found := [f"{fault}: {number:,}" for fault, number in faults.items() if number]:
+        log.warning("In the lists of %r, %s", name, "; ".join(found))
     return placed.map(lambda each: each[:2]), faults
 
 

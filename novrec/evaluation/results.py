@@ -61,4 +61,10 @@ class Point:
     curve: str
     setting: str  # what varies along the curve
     at: float
-    metrics: dict[str, float]
+    metrics: dict[str, float]  # means over the repeats
+
+
+@dataclass(frozen=True)
+class Sweep:
+    points: list[Point]
+    facts: dict[str, dict[str, Any]]  # what training chose, for the first model of each kind

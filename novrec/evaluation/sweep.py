@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from novrec.config import Config
 from novrec.config.model import ModelSettings, NoveltySettings
@@ -14,7 +14,7 @@ from novrec.data.splits import without_test
 from novrec.data.validation import with_validation
 from novrec.errors import InputError
 from novrec.evaluation.measure import measure_each
-from novrec.evaluation.results import Point
+from novrec.evaluation.results import Point, Sweep
 from novrec.evaluation.systems import BPR_KINDS, System, fit_systems, is_explicit_bpr, lists_of
 from novrec.models.bpr import Bpr
 from novrec.progress import step
@@ -29,20 +29,22 @@ class Place(NamedTuple):
     at: float
 
 
-def sweep(data: Dataset, config: Config) -> list[Point]:
-    """Each point's means over the repeats. `data` has the test likes held out."""
+def sweep(data: Dataset, config: Config) -> Sweep:
+    """`data` has the test likes held out."""
     systems = dict(grid(config, has_genres=bool(data.catalogue.genres.described.any())))
     if not systems:
         raise InputError("The sweep has no points.\nGive sweep.weights, or sweep.tau and sweep.beta, some values.")
     if any(system.model.kind == "bpr-dist" for system in systems.values()):
         systems = _with_one_schedule(data, systems, config)
     named = {repr(place): system for place, system in systems.items()}
-    repeats = defaultdict(list)
+    repeats, facts = defaultdict(list), dict[str, Any]()
     for batch in fit_systems(data, named, config.lists, config.seed, config.sweep.repeats):
+        for each in batch:
+            facts.setdefault(each.model.settings.kind, each.model.facts)
         with step("Ranking and measuring"):
             for (name, _), measured in measure_each(lists_of(batch, data, lambda block: block.judged), data).items():
                 repeats[name].append(measured.means)
-    return [Point(*place, _mean(repeats[repr(place)])) for place in systems]
+    return Sweep([Point(*place, _mean(repeats[repr(place)])) for place in systems], facts)
 
 
 def grid(config: Config, has_genres: bool) -> Iterator[tuple[Place, System]]:

@@ -14,8 +14,9 @@ from novrec.config import Config
 from novrec.data.dataset import Dataset
 from novrec.data.validation import measured_users, tuning_users, with_validation
 from novrec.errors import DivergedError, InputError
-from novrec.evaluation.measure import Measured, measure_each
+from novrec.evaluation.measure import measure_each
 from novrec.models import model_class
+from novrec.models.bpr.schedule import FEWEST_WATCHED
 from novrec.progress import log, step
 from novrec.ranking.rank import rank
 from novrec.ranking.rules import Rules
@@ -100,8 +101,8 @@ def tune(data: Dataset, config: Config) -> Tuning:
         lists = model.scorers(validation).map(
             lambda pair: (pair[0], {name: rank(*pair, users(pair[0]), rules.value) for name, users in groups.items()})
         )
-        measured: dict[str, Measured] = measure_each(lists, validation)
-        if not measured["search"].users:
+        measured = measure_each(lists, validation)
+        if measured["search"].users < FEWEST_WATCHED or not measured["check"].users:
             raise InputError("The log has too few likes to tune on validation rows.\nRun with the defaults.")
         checks.append((changes, measured["check"].means))
         return measured["search"].means["ndcg"]

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-from pyspark import RDD
+from pyspark import RDD, SparkContext
 from pyspark.ml.recommendation import ALS
 from pyspark.sql.types import FloatType, IntegerType, StructType
 from scipy import sparse
@@ -29,7 +32,7 @@ from novrec.storage import Folder
 # The best all-round of ten settings, on validation rows of four public data sets. MLlib's own (10 factors,
 # regularization 0.1, alpha 1) were 10% to 93% worse on them, which would make a straw man of the rival.
 DEFAULTS = {"factors": 64, "epochs": 10, "regularization": 1.0, "alpha": 10.0}
-EPOCHS_WITHOUT_CHECKPOINTS = 20  # beyond about this, MLlib's lineage overflows the JVM's stack
+EPOCHS_WITHOUT_CHECKPOINTS = 10  # MLlib's default. At 20, its lineage has overflowed the stack of a cold JVM
 
 _LIKES = StructType().add("user", IntegerType()).add("item", IntegerType()).add("rating", FloatType())
 
@@ -46,11 +49,6 @@ class Als(Model):
     def fit(cls, data: Dataset, settings: ModelSettings, seed: int, start: Self | None = None) -> Self:
         """MLlib cannot continue from an earlier state, so `start` goes unused."""
         chosen, blocks = _chosen(settings), data.blocks.getNumPartitions()
-        if chosen["epochs"] > EPOCHS_WITHOUT_CHECKPOINTS and not data.context.getCheckpointDir():
-            raise InputError(
-                f"MLlib's ALS cannot run {chosen['epochs']} epochs without a checkpoint directory.\n"
-                f"Set epochs to at most {EPOCHS_WITHOUT_CHECKPOINTS}, or give the session such a directory."
-            )
         als = ALS(
             rank=chosen["factors"],
             maxIter=chosen["epochs"],
@@ -62,7 +60,7 @@ class Als(Model):
             seed=seed,
         )
         item_factors = np.zeros((len(data.catalogue), chosen["factors"]), np.float32)
-        with step("Training als"):
+        with step("Training als"), _checkpoints(data.context, chosen["epochs"]):
             model = als.fit(frame_of(data.spark, data.blocks.map(lambda block: _likes(block, blocks)), _LIKES))
             for chunk in chunks_of(model.itemFactors).toLocalIterator(prefetchPartitions=True):
                 factors = chunk["features"].combine_chunks().flatten().to_numpy()
@@ -116,6 +114,25 @@ def solve_users(histories: Rows, item_factors: Floats, gram: Floats, alpha: floa
         ridge = max(len(liked) * regularization, 1e-9)
         user_factors[user] = np.linalg.solve(gram + alpha * (liked.T @ liked) + ridge * identity, liked.sum(axis=0))
     return (1 + alpha) * user_factors
+
+
+@contextmanager
+def _checkpoints(context: SparkContext, epochs: int) -> Iterator[None]:
+    """Lend a local session a checkpoint directory if it needs one."""
+    if epochs <= EPOCHS_WITHOUT_CHECKPOINTS or context.getCheckpointDir():
+        yield
+    elif context.master.startswith("local"):
+        with TemporaryDirectory(prefix="novrec-") as folder:
+            context.setCheckpointDir(f"file:{folder}")
+            try:
+                yield
+            finally:
+                context.setCheckpointDir(None)  # type: ignore[arg-type]
+    else:
+        raise InputError(
+            f"On a cluster, MLlib's ALS needs a checkpoint directory for {epochs} epochs.\n"
+            f"Set spark.checkpoint.dir (Spark 4), or set epochs to at most {EPOCHS_WITHOUT_CHECKPOINTS}."
+        )
 
 
 def _chosen(settings: ModelSettings) -> dict[str, Any]:

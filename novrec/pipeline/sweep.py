@@ -26,10 +26,10 @@ def sweep(config: Config, spark: SparkSession, run_id: str | None = None, as_of:
         loaded = load(spark, config, as_of, test=True)
         check_memory(config, loaded)
         tested = split(loaded.data, config.evaluation, config.seed, config.lists.exclude_seen)
-        points = [asdict(point) for point in swept(tested.data, config)]
+        found = asdict(swept(tested.data, config))
         inputs = {"files": loaded.files, "skipped": loaded.skipped, "profile": loaded.profile}
-        manifest = current.manifest(**inputs, split=tested.facts, points=points)
-        write_metrics(current.run.folder, {point_name(point): point["metrics"] for point in points})
+        manifest = current.manifest(**inputs, split=tested.facts, **found)
+        write_metrics(current.run.folder, {point_name(point): point["metrics"] for point in found["points"]})
         current.run.folder.write_bytes("trade-off.svg", sweep_chart(manifest).encode())
         current.finish(manifest, sweep_report(manifest))
         return current.run

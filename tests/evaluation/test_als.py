@@ -2,9 +2,7 @@ import numpy as np
 import pytest
 from pyspark.ml.recommendation import ALS
 
-from novrec.config.model import ModelSettings
-from novrec.errors import InputError
-from novrec.models.als import Als, solve_users
+from novrec.models.als import _checkpoints, solve_users
 from tests.evaluation.blocks import rows_of
 
 
@@ -19,6 +17,7 @@ def test_users_are_solved_as_mllib_solves_them(spark):
     assert solve_users(rows_of(histories), items, items.T @ items, 5, 0.3) == pytest.approx(users, abs=1e-5)
 
 
-def test_more_epochs_than_the_stack_holds_are_refused(data):
-    with pytest.raises(InputError, match="checkpoint"):
-        Als.fit(data, ModelSettings(kind="als", epochs=100), seed=1)
+def test_a_long_training_borrows_a_checkpoint_directory_and_returns_it(spark):
+    with _checkpoints(spark.sparkContext, epochs=30):
+        assert spark.sparkContext.getCheckpointDir()
+    assert spark.sparkContext.getCheckpointDir() is None

@@ -19,11 +19,16 @@ class Part:
     lead: str = ""
     charts: list[str] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
+    folded: str = ""  # if the tables are to be opened on demand, what they hold
 
 
 def run_report(manifest: Json, examples: Sequence[Json] = ()) -> str:
     name, means, facts = manifest["model"], manifest.get("metrics"), manifest.get("facts") or {}
     notes, parts = [*(manifest.get("gate") or {}).get("reasons", ())], []
+    dial = facts.get("novelty") or {}
+    if "accuracy_loss" in dial:
+        cost = f"costs {dial['accuracy_loss']:.1%} of nDCG" if dial["accuracy_loss"] > 0 else "costs no accuracy"
+        notes.append(f"Novelty by {dial['method']}, at weight {dial['weight']:.3g}, {cost}.")
     if manifest.get("change") is not None:
         notes.append(f"{manifest['change']:.0%} of the listed items are new since run {manifest['previous_run']}.")
     if means:
@@ -31,11 +36,11 @@ def run_report(manifest: Json, examples: Sequence[Json] = ()) -> str:
         table = replace(tables.means_table(systems), caption=tables.glossary(tables.known(means)))
         lead = f"Measured on a few hidden likes of {counted(manifest['measured_users'], 'user')}, before the last fit."
         curves = {system: {system: figures} for system, figures in systems.items()}
-        if dial := (facts.get("novelty") or {}).get("curve"):
-            tried = sorted(dial, key=lambda point: point["weight"])
+        if dial.get("curve"):
+            tried = sorted(dial["curve"], key=lambda point: point["weight"])
             curves["the dial, on other users"] = {f"weight {point['weight']:.3g}": point for point in tried}
         parts += [Part("Comparison", lead, tables=[table]), _trade_off(curves, manifest)]
-    chosen = {"What training chose": facts, "Warm start": manifest.get("warm_start") or {}}
+    chosen = {name: facts, "warm start": manifest.get("warm_start")}
     return _page(manifest, verdicts.run_verdict(manifest), notes, [*parts, _training({name: facts}, chosen)], examples)
 
 
@@ -75,7 +80,8 @@ def sweep_report(manifest: Json) -> str:
     points = manifest["points"]
     means = {verdicts.point_name(point): point["metrics"] for point in points}
     table = replace(tables.means_table(means), caption=tables.glossary(tables.known(points[0]["metrics"])))
-    parts = [_trade_off(_curves(points), manifest), Part("Every setting", tables=[table])]
+    training = _training(manifest["facts"], manifest["facts"])
+    parts = [_trade_off(_curves(points), manifest), Part("Every setting", tables=[table]), training]
     notes = [_protocol(manifest, manifest["config"]["sweep"]["repeats"])]
     return _page(manifest, verdicts.sweep_verdict(manifest), notes, parts)
 
@@ -98,7 +104,7 @@ def tuning_report(manifest: Json) -> str:
         + [Cell(str(trial["settings"].get(key, "default"))) for key in keys]
         for number, trial in enumerate(trials, 1)
     ]
-    found = [tables.means_table(tuning["checked"]), tables.settings_table("The best settings", tuning["best"])]
+    found = [tables.means_table(tuning["checked"]), *tables.value_tables(tuning["best"], "The best settings")]
     search = [chart(series, "Trial", "Validation nDCG", height=320)]
     parts = [Part("Comparison", tables=found), Part("The search", "", search, [Table(["Trial", "nDCG", *keys], rows)])]
     return _page(manifest, verdicts.tuning_verdict(tuning), [], parts)
@@ -138,7 +144,7 @@ def _training(facts: Mapping[str, Json], chosen: Mapping[str, Json]) -> Part:
             charts.append((series, title))
     width = 960 // max(len(charts), 1)
     drawn = [chart(series, "Epoch", title, width, height=320) for series, title in charts]
-    return Part("Training", charts=drawn, tables=[tables.settings_table(*each) for each in chosen.items()])
+    return Part("Training", charts=drawn, tables=tables.value_tables(chosen), folded="Settings and weights")
 
 
 def _epoch(point: Json, key: str) -> Dot:
@@ -160,17 +166,16 @@ def _protocol(manifest: Json, repeats: int) -> str:
 
 
 def _page(manifest: Json, verdict: Verdict, notes: list[str], parts: list[Part], examples: Sequence[Json] = ()) -> str:
-    profile = {"": manifest.get("profile"), "Unusable rows": manifest.get("skipped")}
+    profile = {**manifest.get("profile", {}), "Rows left out": manifest.get("skipped")}
     closing = {"Seconds": manifest.get("timings"), "Versions": manifest.get("versions")}
     loader = PackageLoader("novrec.evaluation.report", ".")
     pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    data = Part("The data", tables=[tables.settings_table(title, values or {}) for title, values in profile.items()])
     return pages.get_template("page.jinja").render(
         manifest=manifest,
         verdict=verdict,
         notes=notes,
-        parts=[*parts, data],
+        parts=[*parts, Part("The data", tables=tables.value_tables(profile))],
         examples=examples,
-        closing=Part("This run", tables=[tables.settings_table(name, each or {}) for name, each in closing.items()]),
+        closing=Part("This run", tables=tables.value_tables(closing)),
         config=json.dumps(manifest["config"], indent=2, ensure_ascii=False),
     )

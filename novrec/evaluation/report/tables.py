@@ -137,22 +137,19 @@ def cold_table(comparison: Json) -> Table:
     return Table(table.headers, table.rows, "Cold users", caption)
 
 
-def settings_table(title: str, values: Json) -> Table:
-    """Any JSON-like values, one a row."""
-    return Table([], [[Cell(name), Cell(text)] for name, text in _flat(values)], title)
-
-
-def _flat(values: Json, prefix: str = "") -> Iterable[tuple[str, str]]:
+def value_tables(values: Json, title: str = "") -> list[Table]:
+    """Any JSON-like values, as pairs of name and text. Each inner mapping has a table of its own."""
+    rows, inner = [], []
     for key, value in values.items():
-        name = prefix + key.replace("_", " ")
-        if key in ("curve", "rivals"):
-            continue  # they are drawn
+        name = key.replace("_", " ")
+        if key in ("curve", "rivals") or value is None or value == []:  # the first two are drawn
+            continue
         if isinstance(value, Mapping):
-            yield from _flat(value, f"{name}: ")
-        elif key == "latest_time" and value is not None:
-            yield name, f"{datetime.fromtimestamp(value, UTC):%Y-%m-%d %H:%M} UTC"
-        elif value is not None and value != []:
-            yield name, _text(value)
+            inner += value_tables(value, f"{title} · {name}" if title else key)
+        else:
+            text = f"{datetime.fromtimestamp(value, UTC):%Y-%m-%d %H:%M} UTC" if key == "latest_time" else _text(value)
+            rows.append([Cell(name), Cell(text)])
+    return [Table([], rows, title), *inner]
 
 
 def _text(value: Any) -> str:

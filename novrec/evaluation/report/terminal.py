@@ -22,7 +22,7 @@ def print_findings(manifest: Json) -> None:
         verdict = verdicts.sweep_verdict(manifest)
     else:
         tuning = manifest["tuning"]
-        shown = [tables.means_table(tuning["checked"], METRICS), tables.settings_table("", tuning["best"])]
+        shown = [tables.means_table(tuning["checked"], METRICS), *tables.value_tables(tuning["best"])]
         verdict = verdicts.tuning_verdict(tuning)
     console = Console(width=WIDTH, highlight=False)
     for table in filter(lambda table: table.rows, shown):

@@ -73,9 +73,7 @@ def tuning_verdict(tuning: Json) -> Verdict:
     trials = counted(len(tuning["trials"]), "trial")
     if not tuning["best"]:
         return Verdict(f"In {trials}, nothing beat the config as it is.")
-    before, after = (tuning["checked"][name].get("ndcg") for name in ("as configured", "tuned"))
-    if after is None:
-        return Verdict(f"The best of {trials} could not be checked, as too few users have validation likes.")
+    before, after = (tuning["checked"][name]["ndcg"] for name in ("as configured", "tuned"))
     figures = f"nDCG {after:.4f} against {before:.4f}, on validation users whom the search did not see"
     if after <= before:
         return Verdict(f"The best of {trials} is no better than the config as it is ({figures}).")
