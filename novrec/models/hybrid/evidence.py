@@ -23,7 +23,7 @@ from novrec.ranking.dense import DenseScores
 
 # Chosen on validation rows of four public logs.
 BPR_WEIGHT, NEIGHBOURS_WEIGHT = 0.5, 20.0  # in the first stage, where translation weighs 1
-FAINT_LINK = 0.003  # added to a sum of neighbour weights before its log is taken
+FAINT_LINK = 0.003  # the log of a sum of links flattens out below this
 SLOW_DECAY = 0.8  # a longer memory than the translation model's
 
 PRIOR = {"neighbours": 0.5, "bpr": 0.2, "translation": 0.3}
@@ -35,13 +35,21 @@ _SIGNALS = (
     "strongest link",
     "links",
     "reverse neighbours",
+    "cosines",
+    "strongest cosine",
+    "pairs",
     "bpr",
     "bpr cosine",
     "translation",
     "popularity",
     "casualness",
+    "predictability",
+    "influence",
     "history length",
     "history popularity",
+    "history casualness",
+    "history predictability",
+    "taste strength",
 )
 _TIMED_SIGNALS = ("recent neighbours", "follows the last like", "precedes recent likes", "age", "lifetime")
 
@@ -57,6 +65,7 @@ class Tables:
     """What the hybrid broadcasts, besides BPR's factors and the translation tables."""
 
     neighbours: sparse.csr_array
+    cosines: sparse.csr_array
     traits: Traits
     ensemble: LogLinear
 
@@ -65,15 +74,20 @@ class Evidence:
     """The components, laid out for the users of one block."""
 
     def __init__(self, bpr: DenseScores, tables: Tables, parts: SubTranslations) -> None:
-        self.bpr, self.neighbours, self.traits = bpr, tables.neighbours, tables.traits
+        self.bpr, self.neighbours, self.cosines, self.traits = bpr, tables.neighbours, tables.cosines, tables.traits
         self.translator, self.new = parts.translator, parts.new
         self.field_weights = tables.ensemble.translation_weights(parts)
         self.base = tables.ensemble.base(parts)
         self.mixture = self.translator.mixture(self.field_weights, self.base)
         self.reverse, self.leaders = compact(self.neighbours.T), compact(self.translator.followers.T)
         likes = self.traits["likes"]
-        self.popularity = np.log((likes + 1) / np.float32(likes.sum() / max(np.count_nonzero(likes), 1) + 1))
-        self.norms = np.linalg.norm(bpr.item_factors, axis=1) + np.float32(1e-6)
+        self.profile = {
+            "popularity": np.log((likes + 1) / np.float32(likes.sum() / max(np.count_nonzero(likes), 1) + 1)),
+            "casualness": self.traits["casualness"],
+            "predictability": self.neighbours.sum(axis=0),
+        }
+        self.influence = np.log(self.neighbours.sum(axis=1) + 0.1)
+        self.norms = np.linalg.norm(bpr.item_factors, axis=1) / BPR_WEIGHT
 
 
 class Case:
@@ -114,21 +128,28 @@ class Case:
         yield "strongest link", _log(linked.strengths[..., 0])
         yield "links", np.log1p(linked.count)
         yield "reverse neighbours", _log(links(self.histories, evidence.reverse, items).total)
+        paired = links(self.histories, evidence.cosines, items)
+        yield "cosines", _log(paired.total)
+        yield "strongest cosine", _log(paired.strengths[..., 0])
+        yield "pairs", np.log1p(paired.count)
 
         tastes = evidence.bpr.user_factors[self.users]
         products = (evidence.bpr.item_factors.take(items, axis=0) @ tastes[..., None])[..., 0] / BPR_WEIGHT
         yield "bpr", products
-        yield "bpr cosine", products / evidence.norms[items] / (np.linalg.norm(tastes, axis=1, keepdims=True) + 1e-6)
+        strengths = np.linalg.norm(tastes, axis=1, keepdims=True)
+        yield "bpr cosine", products / (evidence.norms[items] * strengths + 1e-6)
+        yield "taste strength", strengths
 
         fields = evidence.translator.at(self.recent, items)
         yield "translation", evidence.base[items] + np.einsum("upf,upf->up", fields, evidence.field_weights.T[items])
         for number, field in enumerate(evidence.translator.names):
             yield f"translation of {field}", fields[..., number]
 
-        yield "popularity", evidence.popularity[items]
-        yield "casualness", evidence.traits["casualness"][items]
+        for name, column in evidence.profile.items():
+            yield name, column[items]
+            yield f"history {name}", (self.histories @ column)[:, None] / lengths
         yield "history length", np.log(lengths)
-        yield "history popularity", (self.histories @ evidence.popularity)[:, None] / lengths
+        yield "influence", evidence.influence[items]
 
     def _timed_signals(self, items: Ints) -> Iterator[tuple[str, Floats]]:
         evidence, last = self.evidence, self.likes.steps_from_end == 0

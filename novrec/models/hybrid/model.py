@@ -21,10 +21,11 @@ from novrec.models.factors import Factors
 from novrec.models.hybrid.evidence import BPR_WEIGHT, Evidence, Tables, prior_of
 from novrec.models.hybrid.network import Network, fit_network, shares_of
 from novrec.models.hybrid.scoring import blend_examples, hybrid_scorer
-from novrec.models.hybrid.traits import Traits, traits_of
+from novrec.models.hybrid.traits import Traits, cosines_of, traits_of
 from novrec.models.neighbours import Neighbours, neighbour_counts
 from novrec.models.sparse_scores import compact, strongest
 from novrec.models.translation import Translation
+from novrec.models.translation.ensembles import LogLinear
 from novrec.progress import step
 from novrec.ranking.scores import Scorer
 from novrec.storage import Folder
@@ -49,8 +50,11 @@ class Components:
 
     @cached_property
     def _tables(self) -> Broadcast[Tables]:
-        return self.translation.context.broadcast(
-            Tables(self.neighbours.weights, self.traits, self.translation.ensemble)
+        translation = self.translation
+        assert isinstance(translation.ensemble, LogLinear)
+        cosines = cosines_of(translation.pairs, self.traits)
+        return translation.context.broadcast(
+            Tables(self.neighbours.weights, cosines, self.traits, translation.ensemble)
         )
 
     @cached_property

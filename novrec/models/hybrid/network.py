@@ -14,7 +14,8 @@ from novrec.models.softmax import Examples, softmax_loss
 
 # Chosen on validation rows of four public logs, where the result was flat around each of them.
 UNITS = 32
-STEPS, BATCH, LEARNING_RATE = 500, 64, 0.01
+EPOCHS, BATCH, LEARNING_RATE = 8, 64, 0.01
+FEWEST_STEPS, MOST_STEPS = 50, 1000
 PULL, LINEAR_PULL = 5.0, 1.0  # towards the prior, against the loss summed over users: the fewer, the nearer it stays
 FEWEST_EXAMPLES = 30  # with fewer, the prior stands
 
@@ -105,9 +106,10 @@ def _descend(examples: Examples, prior: Floats, rng: np.random.Generator) -> lis
     parameters = [prior.copy(), hidden, np.zeros(UNITS, np.float32), np.zeros(UNITS, np.float32)]
     anchors, pulls = (prior, 0, 0, 0), (LINEAR_PULL, PULL, 0, PULL)
     moments = [np.zeros((2, *each.shape), np.float32) for each in parameters]
-    for done in range(1, STEPS + 1):
+    steps = int(np.clip(EPOCHS * len(examples) / BATCH, FEWEST_STEPS, MOST_STEPS))
+    for done in range(1, steps + 1):
         _, gradients = loss_and_gradients(parameters, examples.take(rng.integers(len(examples), size=BATCH)))
-        rate = LEARNING_RATE * min(1, 2 * (1 - done / STEPS))
+        rate = LEARNING_RATE * min(1, 2 * (1 - done / steps))
         rate *= (1 - SQUARES_MOMENTUM**done) ** 0.5 / (1 - MOMENTUM**done)
         for values, gradient, anchor, pull, (mean, square) in zip(
             parameters, gradients, anchors, pulls, moments, strict=True

@@ -5,13 +5,16 @@ from __future__ import annotations
 from operator import add
 
 import numpy as np
+from scipy import sparse
 
 from novrec.arrays import Floats, Ints
 from novrec.data.dataset import Dataset
 from novrec.data.rows import Rows
 from novrec.models.cocounts import PairCounts
+from novrec.models.sparse_scores import compact
 
 DAY = 86_400
+SHRINKAGE = 3  # likes
 
 Traits = dict[str, Floats]
 """Columns of the catalogue. Every one is 0 for an item without likes."""
@@ -25,6 +28,12 @@ def traits_of(data: Dataset, counts: PairCounts) -> Traits:
         size = len(likes)
         traits |= eras(likes, data.blocks.map(lambda block: day_sums(block.likes, size)).reduce(add))
     return {name: column.astype(np.float32) for name, column in traits.items()}
+
+
+def cosines_of(pairs: sparse.csr_array, traits: Traits) -> sparse.csr_array:
+    """The counts of pairs as cosines, shrunk so that a chance pair of rare items is not a close one."""
+    scales = sparse.diags_array(1 / np.sqrt(traits["likes"] * traits["casualness"] + SHRINKAGE))
+    return compact(scales @ pairs @ scales)
 
 
 def last_days(likes: Rows) -> Floats:

@@ -1,0 +1,71 @@
+import numpy as np
+from scipy import sparse
+from scipy.special import softmax
+
+from novrec.data.rows import Rows
+from novrec.models.hybrid.model import topped_up
+from novrec.models.hybrid.network import Network, fit_network, loss_and_gradients, shares_of
+from novrec.models.hybrid.scoring import levels_of
+from novrec.models.hybrid.traits import DAY, day_sums, eras
+from tests.models.test_softmax import choices
+
+PRIOR = {"a": 1.0, "b": 0.0, "noise": 0.0}
+
+
+def product(features):
+    return 3 * features[..., 0] * features[..., 1]
+
+
+def test_gradients_match_finite_differences():
+    rng, examples = np.random.default_rng(1), choices(product, 5, signals=3)
+    parameters = [rng.standard_normal(shape) for shape in (3, (3, 4), 4, 4)]
+    loss, gradients = loss_and_gradients(parameters, examples)
+    for values, gradient in zip(parameters, gradients, strict=True):
+        for index in np.ndindex(values.shape):
+            values[index] += 1e-6
+            slope = (loss_and_gradients(parameters, examples)[0] - loss) / 1e-6
+            values[index] -= 1e-6
+            np.testing.assert_allclose(gradient[index], slope, atol=1e-3)
+
+
+def test_the_network_learns_an_interaction_that_no_linear_blend_can_and_says_what_it_used():
+    examples, unseen = choices(product, 4000, signals=3), choices(product, 300, signals=3, seed=1).features
+    network = fit_network([examples], PRIOR, seed=1)
+    assert (network(unseen).argmax(axis=1) == product(unseen).argmax(axis=1)).mean() > 0.8
+    assert shares_of(network, [examples])["noise"] < 0.1
+
+
+def test_with_few_examples_the_blend_is_the_prior():
+    examples = choices(product, 10, signals=3)
+    np.testing.assert_array_equal(fit_network([examples], PRIOR, seed=1)(examples.features), examples.features[..., 0])
+
+
+def test_a_saved_network_reads_other_signals_by_name():
+    examples = choices(product, 100, signals=3)
+    network = fit_network([examples], PRIOR, seed=1)
+    moved = Network.from_json(network.as_json()).reading(["b", "added", "a"])
+    a, b, added = np.moveaxis(examples.features, 2, 0)
+    expected = network(np.dstack([a, b, np.full_like(a, network.means[2])]))
+    np.testing.assert_allclose(moved(np.dstack([b, added, a])), expected, atol=1e-5)
+
+
+def test_new_items_get_the_translation_models_chances_and_the_blend_shares_out_the_rest():
+    blend, translation = np.array([[7.0, 5, 99, 99]]), np.log([[1.0, 2, 1, 99]])
+    new, filled = np.array([[False, False, True, False]]), np.array([[True, True, True, False]])
+    of_blend, of_translation = levels_of(blend, translation, new, filled)
+    np.testing.assert_allclose(np.exp(translation - of_translation)[0, 2], 0.25)
+    np.testing.assert_allclose(np.exp(blend - of_blend)[0, :2], 0.75 * softmax([7, 5]))
+
+
+def test_content_fills_only_the_places_that_likes_leave():
+    by_likes = sparse.csr_array([[0, 0.01, 0, 0], [0.2, 0, 0.1, 0]])
+    by_content = sparse.csr_array([[0, 9, 1, 3], [0, 0, 0, 50]])
+    np.testing.assert_allclose(topped_up(by_likes, by_content, 2).toarray(), [[0, 0.01, 0, -0.25], [0.2, 0, 0.1, 0]])
+
+
+def test_an_items_era_is_the_mean_and_spread_of_its_days():
+    times = np.array([100.5, 7, 104]) * DAY
+    likes = Rows(np.array([0, 2, 3]), np.array([0, 2, 0]), times, times)
+    found = eras(np.array([2, 0, 1]), day_sums(likes, 3))
+    assert found["mean_day"].tolist() == [102, 0, 7]
+    assert found["spread_days"].tolist() == [2, 0, 0]

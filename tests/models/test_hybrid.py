@@ -1,0 +1,92 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from novrec.config.model import ListSettings, ModelSettings
+from novrec.data.block import Rule
+from novrec.data.validation import with_validation
+from novrec.models.hybrid import Hybrid
+from novrec.ranking.rank import ranked
+from novrec.ranking.rules import Rules
+from novrec.storage import Folder
+from tests.made import rows_of
+from tests.translation.examples import catalogue_of, dataset_of, topical_library
+
+SETTINGS = ModelSettings(factors=8, epochs=5)
+TOPICS, KNOWN, ITEMS = 8, 96, 120
+
+
+def fitted(data):
+    return Hybrid.fit(with_validation(data), SETTINGS, seed=1).finish(data)
+
+
+def lists_of(model, data, size):
+    return ranked(model.scorers(data), Rules.of(data, ListSettings(size=size))).values().collect()[0]
+
+
+def on_topic(lists):
+    return lists.items % TOPICS == lists.users[:, None] % TOPICS
+
+
+@pytest.fixture(scope="module")
+def data(spark):
+    return dataset_of(spark, *topical_library())
+
+
+@pytest.fixture(scope="module")
+def model(data):
+    return fitted(data)
+
+
+def test_a_readers_topic_comes_first_and_its_new_items_beat_other_topics(model, data):
+    lists = lists_of(model, data, 9)  # six unseen items of the topic have likes, and three are new
+    assert on_topic(lists).mean() > 0.95
+    assert (lists.items >= KNOWN).mean() > 0.3
+    assert (lists.because[on_topic(lists)][:, 0] % TOPICS == lists.items[on_topic(lists)] % TOPICS).all()
+
+
+def test_lists_limited_to_new_items_follow_their_content(model, data):
+    only_new = Rule(np.zeros(400, np.int32), rows_of([range(KNOWN, ITEMS)]))
+    lists = lists_of(model, data.map(lambda block: replace(block, allow=only_new)), 3)
+    assert (lists.items >= KNOWN).all()
+    assert on_topic(lists).all()
+
+
+def test_an_item_scores_the_same_in_a_second_shortlist(model, data):
+    def twice(pair):
+        refine = pair[1](np.arange(2)).refine
+        return refine(np.array([[0, 1, 100, 9]] * 2)), refine(np.array([[100, 50, 0, -1]] * 2))
+
+    first, second = model.scorers(data).map(twice).collect()[0]
+    np.testing.assert_allclose(first.sum(axis=1), 1, rtol=1e-4)
+    np.testing.assert_allclose(second[:, [2, 0]], first[:, [0, 2]], rtol=1e-4)
+
+
+def test_new_items_have_similar_ones_too(model, data):
+    nearest = model.similar(data, 3).tocoo()
+    assert np.bincount(nearest.row).tolist() == [3] * ITEMS
+    assert (nearest.row % TOPICS == nearest.col % TOPICS).all()
+
+
+def test_the_same_data_and_seed_give_the_same_bits(model, data):
+    np.testing.assert_array_equal(lists_of(fitted(data), data, 20).scores, lists_of(model, data, 20).scores)
+
+
+def test_a_loaded_model_gives_the_same_lists(model, data, tmp_path):
+    model.save(Folder(str(tmp_path)), data)
+    loaded = Hybrid.load(Folder(str(tmp_path)), data, SETTINGS, sparse.eye_array(ITEMS, dtype="f", format="csr"))
+    before, after = lists_of(model, data, 20), lists_of(loaded, data, 20)
+    np.testing.assert_array_equal(after.items, before.items)
+    np.testing.assert_allclose(after.scores, before.scores, rtol=1e-4)
+
+
+def test_explicit_bpr_settings_win_over_the_hybrids_own(model):
+    assert (model.facts["epochs"], model.facts["regularization"]) == (5, 0.04)
+
+
+def test_with_times_the_next_step_beats_the_one_before(spark):
+    walks = [[(user + step) % 40 for step in range(5)] for user in range(400)]
+    data = dataset_of(spark, catalogue_of(40), walks, timed=True)
+    assert lists_of(fitted(data), data, 1).items[:, 0].tolist() == [(user + 5) % 40 for user in range(400)]
