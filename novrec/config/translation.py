@@ -12,10 +12,20 @@ class TranslationSettings(Section):
     field_weights: dict[str, NonNegativeFloat] | None = None
     ngram_order: int = Field(2, ge=1, le=8)
     ngram_smoothing: float = Field(0.5, gt=0, lt=1)
-    translation_share: float = Field(0.3, ge=0, le=1)
-    background_share: float = Field(0.8, gt=0, lt=1)
+    translation_share: float | None = Field(None, ge=0, le=1)
+    background_share: float | None = Field(None, gt=0, lt=1)
     tokens_per_item: int = Field(50, ge=1)
-    decay: float = Field(0.5, gt=0, le=1)
+    decay: float = Field(0.65, gt=0, le=1)
+    backward_weight: float = Field(0.3, ge=0, le=1)
+
+    def shares(self, timed: bool) -> tuple[float, float]:
+        """The translation's share and the background's.
+
+        Ordered pairs say what comes next, which an item's own tokens cannot. Unordered ones mostly blur those tokens.
+        """
+        translation, background = (0.3, 0.5) if timed else (0.1, 0.95)
+        given = self.translation_share
+        return translation if given is None else given, self.background_share or background
 
     @field_validator("field_weights")
     @classmethod

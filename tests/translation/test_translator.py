@@ -13,11 +13,11 @@ from tests.translation.examples import catalogue_of, rows_of
 SIZE = 60
 
 
-def translator_of(spark, catalogue, pairs=None, likes=None):
+def translator_of(spark, catalogue, pairs=None, likes=None, timed=True):
     size = len(catalogue)
     pairs = sparse.csr_array((size, size) if pairs is None else pairs, dtype=np.float32)
     likes = np.ones(size, int) if likes is None else likes
-    return Translator.fit(spark.sparkContext, fields_of(catalogue), pairs, likes, TranslationSettings())
+    return Translator.fit(spark.sparkContext, fields_of(catalogue), pairs, likes, TranslationSettings(decay=0.5), timed)
 
 
 def generated(spark, seed):
@@ -40,7 +40,7 @@ def item_by_item(translator):
 @given(st.integers(0, 1000))
 def test_tiles_shortlists_and_reasons_match_dense_arithmetic(spark, seed):
     translator, random = generated(spark, seed), np.random.default_rng(seed)
-    histories = translator.histories(rows_of([random.permutation(SIZE)[:length] for length in (1, 4, 9)], timed=True))
+    histories = translator.histories(rows_of([random.permutation(SIZE)[:length] for length in (1, 4, 9)]))
     weights, base, items = random.random((3, SIZE)), random.random(SIZE), np.tile(random.permutation(SIZE)[:9], (3, 1))
 
     tables, described = item_by_item(translator), translator.described[:, None]
@@ -71,9 +71,9 @@ def test_an_empty_field_scores_between_a_match_and_a_mismatch(spark):
 
 
 def test_recent_likes_weigh_more_only_in_a_timed_log(spark):
-    translator = translator_of(spark, catalogue_of(2))
-    assert translator.histories(rows_of([[1, 0]], timed=True)).toarray()[0] == pytest.approx([2 / 5**0.5, 1 / 5**0.5])
-    assert translator.histories(rows_of([[0, 1]])).toarray()[0] == pytest.approx([2**-0.5, 2**-0.5])
+    for timed, expected in ((True, [2 / 5**0.5, 1 / 5**0.5]), (False, [2**-0.5, 2**-0.5])):
+        histories = translator_of(spark, catalogue_of(2), timed=timed).histories(rows_of([[1, 0]]))
+        assert histories.toarray()[0] == pytest.approx(expected)
 
 
 def test_tables_are_the_same_for_any_partitioning(spark, monkeypatch):

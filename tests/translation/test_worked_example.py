@@ -22,6 +22,7 @@ from tests.translation.examples import catalogue_of, dataset_of, scores_of
 CATALOGUE = catalogue_of(3, title=("text", ["red fox", "red hen", "fox hen"]))
 HISTORIES = [[0, 1], [0, 2], [0, 2]]
 LIKES = np.array([3, 1, 2])
+SHARES = {"translation_share": 0.3, "background_share": 0.8, "backward_weight": 0}
 
 # Of the 12 words in liked titles, red is 4, fox 5 and hen 3. Half of each estimate goes to the order below.
 FOX, HEN, RED = ((count / 12 + 1 / 3) / 2 for count in (5, 3, 4))
@@ -49,9 +50,12 @@ P_TITLE = normalised(np.multiply(TITLE_PRIORS, TITLE_LIKELIHOODS))
 P_ID = normalised(LIKES / 6 * ID_LIKELIHOODS)
 
 
+def fitted(spark, **settings):
+    return Translation.fit(dataset_of(spark, CATALOGUE, HISTORIES, timed=True), ModelSettings(**SHARES | settings), 1)
+
+
 def scores_after_course_0(spark, **settings):
-    model = Translation.fit(dataset_of(spark, CATALOGUE, HISTORIES, timed=True), ModelSettings(**settings), seed=1)
-    return scores_of(model, dataset_of(spark, CATALOGUE, [[0]], timed=True))[0]
+    return scores_of(fitted(spark, **settings), dataset_of(spark, CATALOGUE, [[0]], timed=True))[0]
 
 
 def test_equation_6_divides_the_count_of_an_ngram_by_that_of_its_context(spark):
@@ -61,8 +65,12 @@ def test_equation_6_divides_the_count_of_an_ngram_by_that_of_its_context(spark):
     assert probabilities == pytest.approx([4 / 6, 3 / 4, 4 / 6, 1 / 4, 2 / 6, 2 / 2])
 
 
+def test_pairs_run_forwards_and_count_a_little_backwards(spark):
+    assert fitted(spark, backward_weight=0.25).pairs.toarray().tolist() == [[0, 1, 2], [0.25, 0, 0], [0.5, 0, 0]]
+
+
 def test_translations_run_from_the_later_item_to_the_history(spark):
-    model = Translation.fit(dataset_of(spark, CATALOGUE, HISTORIES, timed=True), ModelSettings(), seed=1)
+    model = fitted(spark)
     [table] = translations(spark.sparkContext, [own_tokens(model.fields[0], 50)], model.pairs)
     assert table.toarray() == pytest.approx(np.array([[1 / 2, 0, 1 / 2]] * 3))  # fox, hen, red
 

@@ -19,7 +19,7 @@ from novrec.models.translation.products import pruned_products
 
 FOLLOWERS = 100  # items that each item leads to
 TRANSLATIONS = 50  # tokens w in each row of t(w|f)
-TRANSLATED_TOKENS = 30  # tokens that translation adds to an item
+TRANSLATED_TOKENS = 15  # tokens that translation adds to an item
 MAX_ENTRIES = 20_000_000  # in one kind of table, over all fields: 160 MB
 FEWEST_ENTRIES = 4  # in a row, however large the catalogue
 
@@ -27,10 +27,6 @@ FEWEST_ENTRIES = 4  # in a row, however large the catalogue
 def affordable(entries: int, rows: int) -> int:
     """`entries` a row, or fewer if there are too many rows."""
     return min(entries, max(FEWEST_ENTRIES, MAX_ENTRIES // max(rows, 1)))
-
-
-def strongest_pairs(pairs: sparse.csr_array, item_likes: Ints) -> sparse.csr_array:
-    return strongest(pairs, FOLLOWERS, 1 / np.sqrt(item_likes + 1))
 
 
 def id_lifts(pairs: sparse.csr_array, item_likes: Ints) -> sparse.csr_array:

@@ -19,9 +19,9 @@ from novrec.data.hashing import uniform
 from novrec.errors import InputError
 from novrec.models.base import Model
 from novrec.models.cocounts import count_pairs
-from novrec.models.sparse_scores import compact, load_table, renumbered, save_table
+from novrec.models.sparse_scores import compact, load_table, renumbered, save_table, strongest
 from novrec.models.translation.ensembles import ENSEMBLES, Linear, LogLinear, Weights
-from novrec.models.translation.estimation import FOLLOWERS, strongest_pairs
+from novrec.models.translation.estimation import FOLLOWERS
 from novrec.models.translation.fields import ID, Field, fields_of
 from novrec.models.translation.subtranslations import SubTranslations
 from novrec.progress import step
@@ -42,6 +42,7 @@ class Translation(Model):
 
     settings: ModelSettings
     context: SparkContext
+    timed: bool
     fields: list[Field]
     pairs: sparse.csr_array
     item_likes: Ints
@@ -55,18 +56,16 @@ class Translation(Model):
     @classmethod
     def from_pairs(cls, data: Dataset, settings: ModelSettings, pairs: sparse.csr_array) -> Self:
         """`fit`, for a caller that has counted the pairs of `data` already."""
-        item_likes = data.counts.item_likes
-        fields, pairs = fields_of(data.catalogue), strongest_pairs(pairs, item_likes)
+        fields, pairs = fields_of(data.catalogue), _strongest_pairs(data, settings, pairs)
         given = _given_weights(settings, fields)
         ensemble = ENSEMBLES[settings.ensemble].given(given) if given else _fit_ensemble(data, fields, pairs, settings)
-        return cls(settings, data.context, fields, pairs, item_likes, ensemble)
+        return cls(settings, data.context, data.timed, fields, pairs, data.counts.item_likes, ensemble)
 
     def finish(self, data: Dataset) -> Self:
         return self.with_pairs(data, _count(data, self.settings))
 
     def with_pairs(self, data: Dataset, pairs: sparse.csr_array) -> Self:
-        item_likes = data.counts.item_likes
-        return replace(self, pairs=strongest_pairs(pairs, item_likes), item_likes=item_likes)
+        return replace(self, pairs=_strongest_pairs(data, self.settings, pairs), item_likes=data.counts.item_likes)
 
     def scorers(self, data: Dataset) -> RDD[tuple[UserBlock, Scorer]]:
         shared, ensemble = self.shared, self.ensemble
@@ -93,7 +92,7 @@ class Translation(Model):
         ensemble = ENSEMBLES[weights["ensemble"]](**weights["weights"])
         pairs = renumbered(load_table(folder, "pairs.parquet"), renumbering)
         item_likes = renumbering.astype(np.int64) @ folder.read_table("item_likes.parquet")["likes"].to_numpy()
-        return cls(settings, data.context, fields_of(data.catalogue), pairs, item_likes, ensemble)
+        return cls(settings, data.context, data.timed, fields_of(data.catalogue), pairs, item_likes, ensemble)
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -103,16 +102,24 @@ class Translation(Model):
     @cached_property
     def parts(self) -> SubTranslations:
         with step("Estimating translations"):
-            return SubTranslations.fit(self.context, self.fields, self.pairs, self.item_likes, self.settings)
+            return SubTranslations.fit(
+                self.context, self.fields, self.pairs, self.item_likes, self.settings, self.timed
+            )
 
     @cached_property
     def shared(self) -> Broadcast[SubTranslations]:
         return self.context.broadcast(self.parts)
 
 
-@step("Counting pairs")
 def _count(data: Dataset, settings: ModelSettings) -> sparse.csr_array:
     return count_pairs(data, settings.decay if data.timed else None, FOLLOWERS).pairs
+
+
+def _strongest_pairs(data: Dataset, settings: ModelSettings, pairs: sparse.csr_array) -> sparse.csr_array:
+    """Ordered pairs are few, and not everyone keeps to the order, so each also counts a little backwards."""
+    if data.timed:
+        pairs = compact(pairs + settings.backward_weight * pairs.T)
+    return strongest(pairs, FOLLOWERS, 1 / np.sqrt(data.counts.item_likes + 1))
 
 
 def _given_weights(settings: ModelSettings, fields: list[Field]) -> Weights | None:
@@ -138,7 +145,7 @@ def _fit_ensemble(
     """
     known = uniform(data.catalogue.keys, _REHEARSAL_SALT) >= (REHEARSED_SHARE if fields else 0)
     pairs = compact(pairs @ sparse.diags_array(known.astype(np.float32)))
-    parts = SubTranslations.fit(data.context, fields, pairs, data.counts.item_likes * known, settings)
+    parts = SubTranslations.fit(data.context, fields, pairs, data.counts.item_likes * known, settings, data.timed)
     share = FITTING_USERS / max(data.counts.judged, 1)
     sample = data.blocks.map(lambda block: block.take(np.flatnonzero(uniform(block.keys, _FITTING_SALT) < share)))
     shared = data.context.broadcast(parts)

@@ -30,6 +30,7 @@ class SubTranslations:
         pairs: sparse.csr_array,
         item_likes: Ints,
         settings: TranslationSettings,
+        timed: bool,
     ) -> SubTranslations:
         logs = np.ma.masked_invalid(
             log_priors(context, fields, item_likes, settings.ngram_order, settings.ngram_smoothing)
@@ -38,7 +39,7 @@ class SubTranslations:
         return cls(
             priors,
             (1 / (1 + item_likes)).astype(np.float32),
-            Translator.fit(context, fields, pairs, item_likes, settings),
+            Translator.fit(context, fields, pairs, item_likes, settings, timed),
         )
 
     @property

@@ -68,13 +68,14 @@ class Translator:
         pairs: sparse.csr_array,
         item_likes: Ints,
         settings: TranslationSettings,
+        timed: bool,
     ) -> Translator:
         """From the pruned counts of item pairs, whose rows are the earlier items."""
         size = len(item_likes)
         most = estimation.affordable(settings.tokens_per_item, size * len(fields))
         owns = [estimation.own_tokens(field, most) for field in fields]
         lifts = [
-            estimation.token_lifts(own, translated, settings.translation_share, settings.background_share)
+            estimation.token_lifts(own, translated, *settings.shares(timed))
             for own, translated in zip(owns, estimation.translated_tokens(context, owns, pairs), strict=True)
         ]
         followers = estimation.id_lifts(pairs, item_likes)
@@ -90,12 +91,12 @@ class Translator:
             lifts=compact(sparse.hstack([no_tokens, *lifts])),
             token_fields=np.repeat(np.arange(1, len(described), dtype=np.int32), [own.shape[1] for own in owns]),
             means=(np.column_stack(sums) / np.maximum(described.sum(axis=1), 1)).astype(np.float32),
-            decay=settings.decay,
+            decay=settings.decay if timed else 1.0,
         )
 
     def histories(self, likes: Rows) -> sparse.csr_array:
         """Users by items, in unit rows: n likes count as √n, since they are far from independent evidence."""
-        histories = weighted_histories(likes, self.own.shape[0], 1.0 if likes.last_times is None else self.decay)
+        histories = weighted_histories(likes, self.own.shape[0], self.decay)
         histories.data /= np.repeat(np.sqrt(histories.power(2).sum(axis=1)), np.diff(histories.indptr))
         return histories
 
