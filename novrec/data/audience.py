@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql.types import DataType
 
-from novrec.arrays import Flags
+from novrec.arrays import Flags, Ints
 from novrec.data.assembly import SharedRule
 from novrec.data.catalogue import Catalogue, positions_in
 from novrec.data.exchange import coded
@@ -74,7 +74,8 @@ class Audience:
 def _shared_rule(chunks: list[pa.Table], catalogue: Catalogue, by_segment: bool) -> SharedRule:
     codes = (coded(chunk, "item_id") for chunk in chunks)
     items = np.concatenate([np.empty(0, np.int32), *(catalogue.positions(ids)[places] for ids, places in codes)])
-    groups, segments = np.zeros(len(items), np.int32), None
+    groups: Ints = np.zeros(len(items), np.int32)
+    segments = None
     if by_segment:
         of_rows = pa.chunked_array([part for chunk in chunks for part in chunk["segment"].chunks], pa.string())
         segments = pc.unique(of_rows).sort()

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -49,7 +50,8 @@ def load(spark: SparkSession, config: Config, as_of: date | None = None, test: b
 
 def load_from(reader: Reader, spark: SparkSession, config: Config, test: bool = False) -> Loaded:
     with step("Reading"):
-        logs = {"interactions": reader.interactions(), "test": reader.test() if test else None}
+        interactions = reader.interactions()
+        logs = {"interactions": interactions, "test": reader.test() if test else None}
         items = reader.items()
         scans = {
             name: _scan_log(frame, reader.origins[name], config) for name, frame in logs.items() if frame is not None
@@ -67,7 +69,7 @@ def load_from(reader: Reader, spark: SparkSession, config: Config, test: bool = 
             )
             check_ids_match("interactions", summary.items, "evaluation.test", tested.items, spelling_only=True)
     with step("Building user blocks"):
-        schema, timed = logs["interactions"].schema, config.interactions.time is not None
+        schema, timed = interactions.schema, config.interactions.time is not None
         plan = Plan(timed, config.lists.exclude_seen, "users" in audience.scans, audience.rules)
         blocks = config.model.blocks or block_count(summary.usable, summary.likes)
         data = Dataset(
@@ -130,7 +132,7 @@ def _shuffled(
             chunk = replaced(chunk, "item_id", pa.array(positions_in(shared.value[0], ids)[places]))
         return ((block, (name, table)) for block, table in split_by_block(chunk, blocks))
 
-    named = [scan.chunks.flatMap(lambda chunk, name=name: parts(name, chunk)) for name, scan in scans.items()]
+    named = [scan.chunks.flatMap(partial(parts, name)) for name, scan in scans.items()]
     grouped = gathered(spark.sparkContext.union(named) if len(named) > 1 else named[0], blocks)
     built = grouped.mapPartitionsWithIndex(lambda index, only: [assemble(index, next(iter(only)), shared.value[1])])
     return built.persist(StorageLevel.MEMORY_AND_DISK)

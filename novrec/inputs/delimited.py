@@ -12,7 +12,7 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from novrec.config.inputs import Input
@@ -20,10 +20,12 @@ from novrec.errors import InputError
 from novrec.inputs.limits import MAX_FIELD_CHARACTERS
 from novrec.inputs.names import distinct, folded, quoted
 from novrec.inputs.problems import LINE_BREAK, MALFORMED, PROBLEM, SEPARATOR, marked
+from novrec.progress import log
 
 DELIMITERS = ["\t", ";", ",", "|"]  # a comma may be a decimal mark, so it yields to the first two
 HEADER_WITHIN = 50  # lines
 BATCH_ROWS = 20_000
+ARROW_CHARACTERS = 2**31 // 4  # the most that surely fit one of Arrow's strings
 STAND_IN = "\x1e"  # for a delimiter of several characters, which the csv module does not take
 
 
@@ -60,10 +62,12 @@ class Delimited:
 
     def table(self, text: str, label: str, *, whole: bool = True) -> pa.Table:
         """The rows of a text, every cell a string and an empty one null. Only a `whole` text has to be well formed."""
+        if above := [line for line in self.preamble[:-1] if line.strip()]:
+            log.warning("%s: skipped the lines above the header on line %d: %r", label, len(self.preamble), above[:3])
         body = "".join(text.split("\n", len(self.preamble))[len(self.preamble) :])
-        if not (self.quote and self.quote in body):  # then splitting is parsing, and Arrow does it five times as fast
-            lines = pc.split_pattern(pa.array([body], pa.large_string()), "\n").flatten().cast(pa.string())
-            return self._tabled(pc.split_pattern(lines, self.delimiter))
+        # Without quotes, splitting is parsing, and Arrow does it much faster.
+        if len(body) < ARROW_CHARACTERS and not (self.quote and self.quote in body):
+            return self._tabled(pc.split_pattern(pc.split_pattern(pa.array([body]), "\n").flatten(), self.delimiter))
         rows = _rows(body, self.delimiter, self.quote, strict=whole)
         limit = csv.field_size_limit(MAX_FIELD_CHARACTERS)
         try:
@@ -83,45 +87,54 @@ class Delimited:
         return pa.concat_tables(batches)
 
     def frame(self, lines: DataFrame) -> DataFrame:
-        """The same from a frame of lines in `value`, whose other columns are kept."""
+        """The same from a frame of lines in `value`, whose other columns are kept.
+
+        Spark's CSV source is no faster, and reads a short row, a bad byte or half a quoted field without a word.
+        """
         line, width = F.col("value"), len(self.names)
-        others = [quoted(name) for name in lines.columns if name not in ("value", PROBLEM)]
-        options = {"sep": self.delimiter, "quote": self.quote, "escape": self.quote, "columnNameOfCorruptRecord": "bad"}
-        options |= {"ignoreLeadingWhiteSpace": "true", "ignoreTrailingWhiteSpace": "true"}
-        schema = ", ".join([*(f"c{place} string" for place in range(width)), "bad string"])
-        # Splitting is several times faster than parsing, and is all that a line without quotes needs.
-        has_quote = line.contains(self.quote) if self.quote else F.lit(False)
         # `btrim` is slow, so only the lines that start like a blank one get it.
         starts_blank = line.startswith(self.delimiter) | (line < "#")
         is_blank = starts_blank & (F.btrim(line, F.lit(self.delimiter + ' \t"')) == "")
+        has_quote = line.contains(self.quote) if self.quote else F.lit(False)
         parsed = lines.where(~(line.isin(*self.preamble) | is_blank)).select(
             "*",
             F.when(~has_quote, F.split(line, re.escape(self.delimiter))).alias("novrec_plain"),
-            F.when(has_quote, F.from_csv(line, schema, options)).alias("novrec_quoted"),
+            F.when(has_quote, self._parsed(line)).alias("novrec_quoted"),
         )
         plain, inside = F.col("novrec_plain"), F.col("novrec_quoted")
         surplus = F.trim(F.array_join(F.slice(plain, width + 1, F.size(plain)), ""))
         ragged = (F.size(plain) < width - self.optional) | ((F.size(plain) > width) & (surplus != ""))
-        mark, split = re.escape(self.quote), re.escape(self.delimiter)
-        closed = (
-            rf"(?: *+{mark}(?:[^{mark}]++|{mark}{mark})*+{mark}|(?! *{mark}))(?:(?!{split}).)*+" if self.quote else ""
-        )
-        problem = (
-            F.when(F.col(PROBLEM).isNotNull(), F.col(PROBLEM))
-            .when(has_quote & ~line.rlike(rf"(?s)^{closed}(?:{split}{closed})*+$"), marked(LINE_BREAK, line))
-            .when(F.when(has_quote, inside["bad"].isNotNull()).otherwise(ragged), marked(MALFORMED, line))
+        problem = F.coalesce(
+            PROBLEM,
+            F.when(has_quote & ~line.rlike(self._closed_fields()), marked(LINE_BREAK, line)),
+            F.when(F.when(has_quote, inside["bad"].isNotNull()).otherwise(ragged), marked(MALFORMED, line)),
         )
         cells = [F.trim(F.coalesce(F.get(plain, place), inside[f"c{place}"])) for place in range(width)]
         named = [F.when(cell != "", cell).alias(name) for cell, name in zip(cells, self.names, strict=True)]
+        others = [quoted(name) for name in lines.columns if name not in ("value", PROBLEM)]
         return parsed.select(*named, *others, problem.alias(PROBLEM))
 
+    def _parsed(self, line: Column) -> Column:
+        """The fields `c0`, `c1` and so on, and `bad`, which is null unless there are too few or too many."""
+        options = {"sep": self.delimiter, "quote": self.quote, "escape": self.quote, "columnNameOfCorruptRecord": "bad"}
+        options |= {"ignoreLeadingWhiteSpace": "true", "ignoreTrailingWhiteSpace": "true"}
+        fields = [f"c{place} string" for place in range(len(self.names))]
+        return F.from_csv(line, ", ".join([*fields, "bad string"]), options)
+
+    def _closed_fields(self) -> str:
+        """A pattern for a line in which every field that opens with a quote also closes it."""
+        mark, split = re.escape(self.quote or '"'), re.escape(self.delimiter)
+        field = rf"(?: *+{mark}(?:[^{mark}]++|{mark}{mark})*+{mark}|(?! *{mark}))(?:(?!{split}).)*+"
+        return rf"(?s)^{field}(?:{split}{field})*+$"
+
     def _tabled(self, lists: pa.ListArray) -> pa.Table:
+        """From each row's cells. A row with none filled is dropped, and one with too few or too many is marked."""
         width = len(self.names)
         cells, offsets = pc.utf8_trim_whitespace(lists.flatten()), lists.offsets.to_numpy()
         if len(self.delimiter) > 1:
             cells = pc.replace_substring(cells, STAND_IN, self.delimiter)
         filled = np.asarray(pc.not_equal(cells, ""))
-        before = np.concatenate([[0], np.cumsum(filled)])
+        before = np.concatenate([[0], np.cumsum(filled)])  # how many filled cells come before each
         kept = np.flatnonzero(before[offsets[1:]] > before[offsets[:-1]])
         starts, ends = offsets[kept], offsets[kept + 1]
         ragged = (ends - starts < width - self.optional) | (before[ends] > before[np.minimum(starts + width, ends)])
@@ -130,9 +143,8 @@ class Delimited:
             at = np.minimum(starts + place, ends - 1)
             columns[name] = cells.take(pa.array(at, mask=ragged | (starts + place >= ends) | ~filled[at]))
         marks = np.full(len(kept), None)
-        marks[ragged] = [
-            MALFORMED + SEPARATOR + self.delimiter.join(row) for row in lists.take(kept[ragged]).to_pylist()
-        ]
+        examples = map(self.delimiter.join, lists.take(kept[ragged]).to_pylist())
+        marks[ragged] = [MALFORMED + SEPARATOR + example for example in examples]
         return pa.table({**columns, PROBLEM: pa.array(marks, pa.string())})
 
 

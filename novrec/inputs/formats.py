@@ -37,8 +37,9 @@ UNREADABLE = {
     b"PK\x03\x04": "a zip archive or a workbook",
     b"\xd0\xcf\x11\xe0": "a workbook",
     b"\xfd7zXZ": "packed with xz",
+    b"\x1f\x8b": "packed with gzip, but its name does not end in .gz",
 }
-UNREADABLE |= {b"\x1f\x8b": "packed with gzip, but its name does not end in .gz"}
+TABLE_FOLDERS = {"_delta_log": "delta", ".hoodie": "hudi"}  # their Parquet files still hold rows that were deleted
 
 
 @dataclass(frozen=True)
@@ -60,17 +61,16 @@ class Files:
             return Source(label, self._load(form, self.files), self.spark)
         if for_driver or sum(file.unpacked_bytes for file in self.files) <= SMALL_BYTES:
             table = self._joined([self._parsed(form, file) for file in self.files])
-            return Source(
-                label, table.drop(PROBLEM) if table[PROBLEM].null_count == len(table) else table, self.spark, table
-            )
+            rows = table.drop_columns(PROBLEM) if table[PROBLEM].null_count == len(table) else table
+            return Source(label, rows, self.spark, text=table)
         return self._split(form, label)
 
     def _format(self) -> str:
         first = self.files[0]
         if self.settings.format:
             return ALIASES.get(self.settings.format.lower(), self.settings.format.lower())
-        if first.root.exists("_delta_log"):
-            return "delta"  # its Parquet files include rows that were deleted
+        if marker := next(filter(first.root.exists, TABLE_FOLDERS), None):
+            return TABLE_FOLDERS[marker]
         forms = {EXTENSIONS.get(file.extension[1:]): file for file in self.files}
         if len(forms) > 1:
             raise InputError(
@@ -100,9 +100,8 @@ class Files:
         """The parts of a folder as one table, column by name, with the columns that their folders' names give."""
         first, parts = max(tables, key=len).column_names, []
         for file, table in zip(self.files, tables, strict=True):
-            table = table.rename_columns(
-                self._aligned(table.column_names, first, file) if len(table) else table.column_names
-            )
+            if len(table):
+                table = table.rename_columns(self._aligned(table.column_names, first, file))
             for name, value in file.partitions.items():
                 if name not in table.column_names:
                     table = table.append_column(name, pa.repeat(pa.scalar(value, pa.string()), len(table)))
@@ -123,25 +122,24 @@ class Files:
 
     def _split(self, form: str, label: str) -> Source:
         """Large text stays on Spark's splittable reader, with one scan for each layout among the parts."""
-        with ThreadPoolExecutor(HEAD_READERS) as pool:
-            heads = pool.map(lambda file: self._layout(form, self._head(file)), self.files)
-            layouts = defaultdict(list)
-            for layout, file in zip(heads, self.files, strict=True):
-                layouts[layout].append(file)
         # The last part is the newest, where they are named by date, and may have keys that were added since the first.
-        ends = [(file, self._head(file)) for file in (self.files[0], self.files[-1])]
-        samples = [self._layout(form, text).table(text, str(file), whole=False) for file, text in ends]
+        ends = {str(file): self._head(file) for file in (self.files[0], self.files[-1])}
+        samples = [self._layout(form, text).table(text, name, whole=False) for name, text in ends.items()]
         aligned = [part.rename_columns(spelled_as(part.column_names, samples[0].column_names)) for part in samples]
         sample = pa.concat_tables(aligned, promote_options="permissive")
-        if form == "json":
-            layouts = defaultdict(list, {JsonLines(sample.schema): list(self.files)})
-        frames = []
-        for layout, files in layouts.items():
+
+        def layout_of(file: File) -> Delimited | JsonLines:
+            return JsonLines(sample.schema) if form == "json" else self._layout(form, self._head(file))
+
+        groups, frames = defaultdict(list), []
+        with ThreadPoolExecutor(HEAD_READERS) as pool:
+            for layout, file in zip(pool.map(layout_of, self.files), self.files, strict=True):
+                groups[layout].append(file)
+        for layout, files in groups.items():
             frame = layout.frame(self._lines(files))
             frames.append(frame.toDF(*self._aligned(frame.columns, sample.column_names, files[0])))
-        return Source(
-            label, reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), frames), self.spark, sample
-        )
+        rows = reduce(lambda some, more: some.unionByName(more, allowMissingColumns=True), frames)
+        return Source(label, rows, self.spark, text=sample)
 
     def _head(self, file: File) -> str:
         head = file.read(HEAD_BYTES)
@@ -162,9 +160,8 @@ class Files:
         lines, line = self._load("text", files), F.col("value")
         partitions = [F.col(quoted(name)).cast("string") for name in lines.columns if name != "value"]
         if self._charset() == "UTF-8":
-            problem = F.when(
-                _is_not_utf8(line, lines.sparkSession), marked(NOT_UTF8, F.regexp_replace(line, "\ufffd", "?"))
-            )
+            shown = F.regexp_replace(line, "\ufffd", "?")
+            problem = F.when(_is_not_utf8(line, lines.sparkSession), marked(NOT_UTF8, shown))
         else:
             line, problem = F.decode(line.cast("binary"), self._charset()), F.lit(None).cast("string")
         return lines.select(line.alias("value"), *partitions, problem.alias(PROBLEM))

@@ -14,7 +14,7 @@ from novrec.inputs.problems import INEXACT_ID, LONG_ID
 from novrec.text import printable
 
 # Past these, floats skip whole numbers, so ids have already been merged.
-EXACT_BELOW = {T.FloatType(): 2**24, T.DoubleType(): 2**53}
+EXACT_BELOW: dict[T.DataType, int] = {T.FloatType(): 2**24, T.DoubleType(): 2**53}
 
 
 def id_and_faults(frame: DataFrame, name: str, missing: str, label: str) -> tuple[Column, dict[str, Column]]:

@@ -16,7 +16,7 @@ from novrec.errors import InputError
 from novrec.inputs import problems
 from novrec.inputs.cells import one_spelling, value_lists
 from novrec.inputs.ids import EXACT_BELOW, wrong_type
-from novrec.inputs.limits import MAX_FIELD_CHARACTERS, MAX_ID_BYTES, check_catalogue_size
+from novrec.inputs.limits import MAX_FIELD_CHARACTERS, MAX_ID_BYTES, MAX_ITEMS_BYTES, check_catalogue_size
 from novrec.inputs.problems import PROBLEM, SEPARATOR
 from novrec.inputs.source import Source
 from novrec.progress import log
@@ -36,6 +36,11 @@ def items_of(source: Source, settings: Items) -> ItemsTable:
     chosen = {role: source.column(key, name) for role, (key, name) in named.items() if name}
     rows = source.table(chosen)
     check_catalogue_size(len(rows))
+    if rows.nbytes > MAX_ITEMS_BYTES:
+        raise InputError(
+            f"The named columns of {source.label} take over {MAX_ITEMS_BYTES >> 30} GB, which is the limit.\n"
+            "Cut long texts with items.query, such as left(description, 1000)."
+        )
     ids, id_type, marks = _ids(_whole(rows["item_id"]), source.label)
     if PROBLEM in rows.column_names:
         marks = pc.coalesce(_whole(rows[PROBLEM]), marks)

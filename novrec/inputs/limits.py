@@ -3,6 +3,7 @@
 from novrec.errors import InputError
 
 MAX_ITEMS = 20_000_000
+MAX_ITEMS_BYTES = 2 << 30  # what one Arrow array of text can hold
 MAX_FIELD_CHARACTERS = 1_000_000
 MAX_ID_BYTES = 2_048  # room for a URL
 

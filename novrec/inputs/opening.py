@@ -19,6 +19,8 @@ from novrec.inputs.problems import reading
 from novrec.inputs.query import queried, words_of
 from novrec.inputs.source import Source
 
+SQL_WORDS = ("", "all", "and", "as", "from", "in", "not", "null", "on", "or", "select", "source", "true", "false")
+
 
 class Opener:
     """Opens each input once, so that its list of files is fixed from then on. `frames` stand in for inputs, by name."""
@@ -73,4 +75,4 @@ class Opener:
         for settings in filter(None, [*inputs, *config.sources.values()]):
             names += [getattr(settings, key, None) or "" for key in ("item", "rating", "time", "title", "genres")]
             names += [word for word in words_of(settings.query) if not word.isdecimal()]
-        return {folded(name) for name in names if name}
+        return {folded(name) for name in names} - {*map(folded, config.sources), *SQL_WORDS}

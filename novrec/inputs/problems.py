@@ -87,7 +87,7 @@ class Origin:
     def check(self, rows: int, problems: Mapping[str, int], examples: Mapping[str, Sequence[str]]) -> dict[str, Any]:
         """Refuse the input if too many of its rows are unusable. Else log them, and return the manifest's report."""
         name, label, outside = self.name, self.label, problems.get(OUTSIDE_WINDOW, 0)
-        report = {
+        report: dict[str, Any] = {
             reason: {"rows": count, "examples": sorted(set(examples.get(reason, ())) - {""})[:EXAMPLES]}
             for reason, count in sorted(problems.items())
         }

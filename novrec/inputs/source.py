@@ -16,9 +16,9 @@ from novrec.inputs.problems import PROBLEM, reading
 
 SENDING = {
     "spark.sql.execution.arrow.pyspark.enabled": "true",
-    "spark.sql.execution.arrow.maxRecordsPerBatch": "500000",  # a batch becomes a task
     "spark.sql.execution.arrow.localRelationThreshold": "0",  # or the optimizer evaluates the rows one by one
 }
+BYTES_A_TASK = 16 << 20  # a batch becomes a task, and Spark refuses to send one of 128 MB
 SAMPLE_ROWS = 20_000
 
 
@@ -71,9 +71,11 @@ class Source:
 def _sent(table: pa.Table, spark: SparkSession) -> DataFrame:
     """The table as a frame, by way of Arrow. The session's settings are put back."""
     table = table.rename_columns([f"c{place}" for place in range(table.num_columns)])
-    before = {key: spark.conf.get(key, None) for key in SENDING}
+    batch_rows = len(table) // (table.nbytes // BYTES_A_TASK + 1) + 1
+    settings = SENDING | {"spark.sql.execution.arrow.maxRecordsPerBatch": str(batch_rows)}
+    before = {key: spark.conf.get(key, None) for key in settings}
     try:
-        for key, value in SENDING.items():
+        for key, value in settings.items():
             spark.conf.set(key, value)
         rows = table.to_pandas() if spark.version.startswith("3.") else table.combine_chunks()
         return spark.createDataFrame(rows, from_arrow_schema(table.schema))

@@ -72,7 +72,7 @@ def check_memory(config: Config, loaded: Loaded) -> Needs:
         )
     needs, machine = needs_of(config, loaded), psutil.virtual_memory().total
     log.info("Memory: %s", needs)
-    if context.master.partition("[")[0] == "local":
+    if context._jsc.sc().isLocal():
         total = needs.in_local_mode(min(context.defaultParallelism, loaded.profile["blocks"]))
         if total > machine:
             log.warning(

@@ -1,5 +1,6 @@
 """Columnar files, tables, queries, and the rows that cannot be used."""
 
+import gzip
 import re
 import tomllib
 from datetime import date
@@ -9,6 +10,7 @@ import pyarrow.orc
 import pyarrow.parquet as pq
 import pytest
 
+from novrec.data.loading import load
 from novrec.errors import InputError
 from novrec.inputs import Reader, check_ids_match, formats, limits, reading
 from tests.inputs.reading import config_of, items_of, log_of, saved
@@ -83,10 +85,33 @@ def test_a_bad_table_query_or_store_is_an_input_error(spark, settings, message):
     assert "hunter2" not in str(raised.value)
 
 
+def test_a_broken_file_that_only_the_scan_finds_is_an_input_error(spark, tmp_path, monkeypatch):
+    monkeypatch.setattr(formats, "SMALL_BYTES", 0)
+    monkeypatch.setattr(formats, "HEAD_BYTES", 100)
+    content = gzip.compress("".join(["user_id,item_id\n", *(f"{n},{n * n}\n" for n in range(200_000))]).encode())
+    config = config_of(interactions=saved(tmp_path / "log.csv.gz", content[:-1000]))
+    with pytest.raises(InputError, match=r"Spark cannot read .*log\.csv\.gz"):
+        load(spark, config)
+
+
 def test_a_query_that_fails_on_a_row_is_an_input_error(spark):
     query = "SELECT id AS user_id, element_at(array(1), CAST(id AS int)) AS item_id FROM range(1)"
     with pytest.raises(InputError, match="index"), reading("the log"):
         log_of(spark, query=query)
+
+
+@pytest.mark.parametrize("small_bytes", [0, 1000])
+def test_a_store_that_only_hadoop_reaches_reads_like_a_local_one(
+    spark, tmp_path, monkeypatch, hadoop_folder, small_bytes
+):
+    monkeypatch.setattr(formats, "SMALL_BYTES", small_bytes)
+    saved(tmp_path / "out/my log/user_id=a/1.csv.gz", gzip.compress(b"item_id\n1\n"))
+    saved(tmp_path / "out/my log/user_id=b/2.csv", "item_id\n2\n")
+    saved(tmp_path / "out/my log/_temporary/3.csv", "item_id\n3\n")
+    for path in ("my log", "my log/user_id=*"):
+        assert log_of(spark, path=(hadoop_folder / path).uri) == ([("a", "1"), ("b", "2")], {})
+    with pytest.raises(InputError, match="no data files"):
+        log_of(spark, path=(hadoop_folder / "absent").uri)
 
 
 def test_the_files_are_fixed_when_first_read(spark, tmp_path, monkeypatch):

@@ -1,0 +1,3 @@
+from tests.storage.conftest import hadoop_folder
+
+__all__ = ["hadoop_folder"]
