@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -47,7 +48,8 @@ def rollback(config: Config, run_id: str | None) -> None:
 def output_of(config: Config, needs_catalog: bool) -> Iterator[Output]:
     from novrec.runs.folders import Output
 
-    if needs_catalog or needs_spark(config.output.path):
+    submitted = "PYSPARK_GATEWAY_PORT" in os.environ  # a path without a scheme may then be on HDFS
+    if needs_catalog or submitted or needs_spark(config.output.path):
         from novrec.session import session_for
 
         with session_for(config) as spark:

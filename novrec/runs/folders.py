@@ -166,7 +166,7 @@ def order_of(manifest: dict[str, Any]) -> tuple[str, ...]:
 def changed_settings(one: dict[str, Any], other: dict[str, Any], keys: Iterable[str]) -> list[str]:
     """Those of the dotted keys on which two stored configs differ."""
 
-    def value(config: dict[str, Any], key: str) -> Any:
+    def value(config: Any, key: str) -> Any:
         return reduce(lambda table, name: (table or {}).get(name), key.split("."), config)
 
     return [key for key in keys if value(one, key) != value(other, key)]

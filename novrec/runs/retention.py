@@ -12,7 +12,7 @@ def remove_old_runs(output: Output, keep: int, spare: Run | None = None) -> None
     """Delete the runs that nothing needs. The caller holds the publishing lock; a failure here fails no run."""
     try:
         runs = output.runs()
-        needed = _needed(runs, keep, {output.current_id(), spare and spare.id})
+        needed = _needed(runs, keep, {output.current_id(), spare.id if spare else None})
         for run in runs:
             if run.id not in needed:
                 run.remove()

@@ -10,7 +10,7 @@ from novrec.runs.folders import Run
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-MARK = "The lists that novrec has published."
+_OUR_QUERY = "AS run_id FROM parquet."  # how novrec knows its own view
 
 
 def check_table(spark: SparkSession, name: str) -> None:
@@ -18,7 +18,7 @@ def check_table(spark: SparkSession, name: str) -> None:
     database = name.rpartition(".")[0]
     if database and not spark.catalog.databaseExists(_quoted(database)):
         raise InputError(f"output.table is {name}, but there is no database {database}.\nCreate it, or name another.")
-    if spark.catalog.tableExists(_quoted(name)) and spark.catalog.getTable(_quoted(name)).description != MARK:
+    if spark.catalog.tableExists(_quoted(name)) and not _is_ours(spark, _quoted(name)):
         raise InputError(f"output.table is {name}, which novrec did not create.\nDrop it, or choose another name.")
 
 
@@ -26,11 +26,14 @@ def point_table(spark: SparkSession, name: str, run: Run) -> None:
     """Move the view in one catalog update. CREATE OR REPLACE would drop it first, and a reader could find nothing."""
     check_table(spark, name)
     files = _quoted_part((run.folder / "recommendations").pattern)
-    query = f"SELECT *, '{run.id}' AS run_id FROM parquet.{files}"  # a run id has no quotes or backslashes
-    if spark.catalog.tableExists(_quoted(name)):
-        spark.sql(f"ALTER VIEW {_quoted(name)} AS {query}")
-    else:
-        spark.sql(f"CREATE VIEW {_quoted(name)} COMMENT '{MARK}' AS {query}")
+    query = f"SELECT *, '{run.id}' {_OUR_QUERY}{files}"  # a run id has no quotes or backslashes
+    verb = "ALTER" if spark.catalog.tableExists(_quoted(name)) else "CREATE"
+    spark.sql(f"{verb} VIEW {_quoted(name)} AS {query}")
+
+
+def _is_ours(spark: SparkSession, name: str) -> bool:
+    is_view = spark.catalog.getTable(name).tableType == "VIEW"
+    return is_view and _OUR_QUERY in spark.sql(f"SHOW CREATE TABLE {name}").collect()[0][0]
 
 
 def _quoted(name: str) -> str:
