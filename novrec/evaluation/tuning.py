@@ -34,7 +34,7 @@ _NEIGHBOURS: Space = {"neighbours": IntDistribution(20, 300, log=True), "ridge":
 _RECENCY: Space = {"decay": FloatDistribution(0.2, 0.95)}
 _CONTENT: Space = {
     "translation_share": FloatDistribution(0, 0.8),
-    "background_share": FloatDistribution(0.5, 0.99),
+    "background_share": FloatDistribution(0.3, 0.99),
     "tokens_per_item": IntDistribution(10, 100, log=True),
 }
 _ALS: Space = {

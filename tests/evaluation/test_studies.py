@@ -10,6 +10,7 @@ from optuna.distributions import FloatDistribution
 
 from novrec.config.loading import load_config
 from novrec.config.model import ModelSettings
+from novrec.data.loading import load
 from novrec.data.rows import Rows
 from novrec.data.splits import split
 from novrec.errors import InputError
@@ -149,3 +150,12 @@ def test_the_search_finds_a_peak_and_ends_inside_its_budget():
 def test_a_model_with_nothing_left_to_tune_is_refused(config_with):
     with pytest.raises(InputError, match="Remove some of neighbours, ridge"):
         open_settings(config_with(model={"kind": "neighbours", "neighbours": 5, "ridge": 1}))
+
+
+def test_the_papers_config_removes_low_ratings_and_films_without_genres(spark, tmp_path):
+    (tmp_path / "ratings.dat").write_text("1::10::5::0\n1::20::4::0\n1::30::5::0\n2::20::5::0\n3::10::1::0\n")
+    (tmp_path / "movies.dat").write_text("10::A::Drama\n20::B::Comedy|Drama\n30::C::(no genres listed)\n")
+    paths = [f"interactions.path={tmp_path}/ratings.dat", f"sources.films.path={tmp_path}/movies.dat"]
+    data = load(spark, load_config(str(PAPER), paths)).data
+    assert data.catalogue.ids.to_pylist() == ["10", "20"]
+    assert (data.counts.users, data.counts.likes, data.counts.passed) == (2, 2, 0)
