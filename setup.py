@@ -14,7 +14,7 @@ setup(
     packages=find_packages(include=["novrec", "novrec.*"]),
     package_data={"": ["py.typed", "*.html", "*.css", "*.jinja"]},
     install_requires=[
-        "charset-normalizer>=3.3",
+        "beautifulsoup4>=4.12",
         "click>=8.1",
         "filelock>=3.13",
         "icu4py",

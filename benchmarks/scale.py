@@ -21,7 +21,7 @@ FACTOR_BYTES = 4 * 20
 
 
 def round_terms(likes: float, items: float, blocks: int, cores: int) -> list[float]:
-    """What a mean round's time is made of: samples in turn on a core, tasks in turn, and bytes broadcast and reduced."""
+    """A mean round's time: a core's samples, its tasks, and the bytes that are broadcast to them and reduced."""
     waves = math.ceil(blocks / cores)
     return [waves * EPOCHS / ROUNDS * likes / blocks, waves, waves * items * FACTOR_BYTES]
 

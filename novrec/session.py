@@ -16,6 +16,7 @@ from pyspark import SparkConf, SparkContext
 from pyspark.sql import SparkSession
 
 from novrec.config import Config
+from novrec.config.inputs import Input
 from novrec.config.secrets import redacted
 from novrec.errors import InputError, NovrecError
 from novrec.progress import step
@@ -28,7 +29,9 @@ DEFAULTS = {
     "spark.ui.showConsoleProgress": "false",
     "spark.sql.execution.arrow.maxRecordsPerBatch": "65536",
     "spark.sql.legacy.parquet.nanosAsLong": "true",  # pandas writes times in nanoseconds
+    "spark.sql.codegen.hugeMethodLimit": "8000",  # the JVM never compiles a longer method
 }
+NOISY_LOGGERS = ("SQLQueryContextLogger", "DataFrameQueryContextLogger")  # they print a bad query's traceback
 LOCAL_WORKERS = {
     "spark.python.daemon.module": "novrec.daemon",
     "spark.executorEnv.PYTHONPATH": str(Path(__file__).parents[1]),  # the daemon starts before --py-files arrive
@@ -99,12 +102,27 @@ def local_settings() -> dict[str, str]:
 
 
 def _started(settings: dict[str, str], config: Config) -> SparkSession:
-    if config.output.table or config.interactions.table:
+    if _uses_catalog(config):
         settings = {"spark.sql.catalogImplementation": "hive"} | settings  # the built-in one ends with the session
-    logging.getLogger("py4j").setLevel(logging.CRITICAL)
+    for name in NOISY_LOGGERS:
+        logging.getLogger(name).disabled = True
     spark = SparkSession.builder.config(map=dict(settings)).getOrCreate()
     require_classic(spark)
     return spark
+
+
+def _uses_catalog(config: Config) -> bool:
+    """Whether the config names a table, or has a query with nothing else to read."""
+    inputs: list[Input | None] = [
+        config.interactions,
+        config.items,
+        config.users,
+        config.lists.allow,
+        config.lists.deny,
+    ]
+    inputs += [config.evaluation.test, *config.sources.values(), *(rival.lists for rival in config.compare)]
+    tables = (each.table or not (each.path or config.sources) for each in inputs if each)
+    return bool(config.output.table) or any(tables)
 
 
 @contextmanager

@@ -33,6 +33,9 @@ class Factors:
     users: RDD[Floats]  # one matrix for each block of the dataset
     items: Floats
 
+    def scaled(self, scale: float) -> Factors:
+        return Factors(self.users.map(lambda users: users * scale), self.items * scale)
+
     def scorers(self, data: Dataset) -> RDD[tuple[UserBlock, DenseScores]]:
         items = data.context.broadcast(self.items)
         return data.blocks.zip(self.users).mapValues(lambda users: DenseScores(users, items.value))

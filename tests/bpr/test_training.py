@@ -91,9 +91,9 @@ def test_explicit_epochs_are_obeyed_when_the_finish_continues_the_training(data,
 
 
 def test_training_continues_from_an_earlier_state(data):
-    earlier, brief = fitted(data), ModelSettings(**PAPER | {"epochs": 2})
+    earlier, brief = fitted(data), ModelSettings(**PAPER | {"epochs": 20})
     cold, warm = (measured(Bpr.fit(data, brief, 1, start), data)["ndcg"] for start in (None, earlier))
-    assert warm > 0.97 * measured(earlier, data)["ndcg"] > 2 * cold
+    assert warm > 0.97 * measured(earlier, data)["ndcg"] > cold
 
 
 @pytest.mark.parametrize("regularization", [0, 0.02])

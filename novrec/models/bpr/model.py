@@ -31,6 +31,9 @@ from novrec.storage import Folder
 CHEAP_SAMPLES = 5 * 10**7  # a few seconds' training, which the finish repeats in full
 FINISH_SHARE = 10  # otherwise one epoch in this many is kept for the finish
 WARM_SHARE = 3  # a warm start trains for a third of a cold one's epochs, at most
+# It also shrinks the earlier factors, or the epochs of all nights would add up to an overfit: after ten nights, warm
+# starts had up to a tenth less nDCG than cold ones without this, and none less with it.
+WARM_SCALE = 0.4
 FOLD_IN_EPOCHS = 100
 
 
@@ -44,18 +47,17 @@ class Bpr(Model):
 
     @classmethod
     def fit(cls, data: Dataset, settings: ModelSettings, seed: int, start: Self | None = None) -> Self:
-        origin = start.outcome.factors if start else None
+        origin = start.outcome.factors.scaled(WARM_SCALE) if start else None
         can_choose = data.counts.judged >= schedule.FEWEST_WATCHED
         usual = schedule.MOST_EPOCHS if can_choose else schedule.EPOCHS
         epochs = settings.epochs or (-(-start.cold_epochs // WARM_SHARE) if start else usual)
-        choices = [start.outcome.point.sgd.regularization] if start else schedule.REGULARIZATIONS
-        points = list(dict.fromkeys(point_of(settings, seed, each) for each in choices))
+        points = [point_of(settings, seed, each) for each in _choices(settings, can_choose, start)]
         finish_epochs = _finish_epochs(data, epochs) if settings.epochs else 0
         plan = epochs - finish_epochs, settings.local_epochs, origin
-        if can_choose and (len(points) > 1 or not settings.epochs):
+        if len(points) > 1 or (can_choose and not settings.epochs):
             outcome = race(data, points, *plan, stop_early=not settings.epochs)
         else:
-            [outcome] = train_for(data, points[:1], *plan)
+            [outcome] = train_for(data, points, *plan)
         cold_epochs = start.cold_epochs if start else outcome.epochs + finish_epochs
         finish_epochs = finish_epochs if settings.epochs else _finish_epochs(data, outcome.epochs)
         return cls(settings, outcome, cold_epochs, origin, finish_epochs)
@@ -90,7 +92,7 @@ class Bpr(Model):
     def load(cls, folder: Folder, data: Dataset, settings: ModelSettings, renumbering: sparse.csr_array) -> Self:
         """Users who are new, or whose likes have changed, are learned against the saved item factors."""
         saved = folder.read_json("bpr.json")
-        point = point_of(settings, saved["seed"], saved["regularization"])
+        point = point_of(settings, saved["seed"], (saved["regularization"], saved["candidates"]))
         blocks, item_factors = load_factors(folder, data, renumbering)
         shared = data.context.broadcast((item_factors, NearItems.of(data.catalogue.genres, point.tau)))
 
@@ -115,6 +117,15 @@ class Bpr(Model):
             "candidates": point.sgd.candidates,
             "curve": self.outcome.curve,
         }
+
+
+def _choices(settings: ModelSettings, can_choose: bool, start: Bpr | None) -> Sequence[tuple[float, int]]:
+    if start:
+        return [(start.outcome.point.sgd.regularization, start.outcome.point.sgd.candidates)]
+    strongest, gentlest, _ = schedule.REGULARIZATIONS
+    if settings.regularization is not None:
+        return [strongest]
+    return schedule.REGULARIZATIONS if can_choose else [gentlest]
 
 
 def _finish_epochs(data: Dataset, epochs: int) -> int:

@@ -24,10 +24,12 @@ from novrec.ranking.dense import DenseScores
 from novrec.ranking.sieve import sift
 from novrec.ranking.top import best, tiles
 
-# These were at or near the best on validation rows of MovieLens 1M, goodbooks-10k and Book-Crossing alike.
-FACTORS, LEARNING_RATE, CANDIDATES = 64, 0.05, 16
-REGULARIZATIONS = (0.04, 0.012, 0.003)  # the first is used where there is nothing to choose by
-EPOCHS, MOST_EPOCHS = 60, 200  # likewise
+FACTORS, LEARNING_RATE = 64, 0.05
+# Regularization with candidates. The first was about the best on validation rows of MovieLens 1M, goodbooks-10k and
+# Book-Crossing alike. It can collapse on a small catalogue or faint tastes, where the others do not.
+REGULARIZATIONS = ((0.04, 16), (0.015, 4), (0.003, 8))
+FACTORS_A_CANDIDATE = 4  # with fewer, a model cannot outscore its negatives, and shrinks to nothing
+EPOCHS, MOST_EPOCHS = 60, 200  # the first is for when there are no validation rows to stop by
 LOCAL_EPOCHS = 10
 # From random factors, blocks that are left alone settle on different axes, and their changes cancel. Long first rounds
 # cost 64 blocks a tenth of the nDCG on a log with faint tastes.
@@ -49,15 +51,17 @@ class Outcome:
     curve: Curve = field(default_factory=list)
 
 
-def point_of(settings: ModelSettings, seed: int, regularization: float = REGULARIZATIONS[0]) -> Point:
+def point_of(settings: ModelSettings, seed: int, choice: tuple[float, int] = REGULARIZATIONS[0]) -> Point:
+    """The settings, with their gaps filled from a choice of regularization and candidates."""
+    factors, (regularization, candidates) = settings.factors or FACTORS, choice
     restricted = settings.kind == "bpr-dist" and settings.beta > 0
     sgd = Sgd(
         settings.learning_rate or LEARNING_RATE,
         regularization if settings.regularization is None else settings.regularization,
-        settings.candidates or CANDIDATES,
+        settings.candidates or max(1, min(candidates, factors // FACTORS_A_CANDIDATE)),
         settings.beta if restricted else 0.0,
     )
-    return Point(settings.factors or FACTORS, sgd, settings.tau if restricted else None, seed)
+    return Point(factors, sgd, settings.tau if restricted else None, seed)
 
 
 def round_lengths(epochs: int, local_epochs: int | None, ramp: bool) -> list[int]:
