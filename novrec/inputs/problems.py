@@ -67,7 +67,8 @@ FILTERS = {
 }
 # SQL's class 22 is that of data exceptions. The rest is how Spark 4 and 3.5 say that a file cannot be read.
 INPUT_FAILURE = re.compile(
-    r"SQLSTATE: 22|\[(CAST_|DIVIDE_BY|INVALID_(ARRAY|INDEX)|FAILED_READ_FILE|CANNOT_READ_FILE)|error while reading file"
+    r"SQLSTATE: 22|\[(CAST_|DIVIDE_BY|INVALID_(ARRAY|INDEX)|FAILED_READ_FILE|CANNOT_READ_FILE)"
+    r"|error while reading file|Unexpected end of input stream|ZipException"
 )
 
 

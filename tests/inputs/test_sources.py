@@ -42,14 +42,14 @@ def test_ids_that_pandas_made_floats_are_integers_again_unless_it_rounded_them(s
 def test_a_query_joins_sources_fills_the_date_and_leaves_the_callers_views_alone(spark, tmp_path):
     spark.sql("SELECT 'a' AS user_id, 'bought' AS item_id").createOrReplaceTempView("orders")
     spark.range(3).createOrReplaceTempView("source")
-    before = spark.catalog.listTables(), spark.conf.getAll
+    before = spark.catalog.listTables(), spark.sql("SET").collect()
     saved(tmp_path / "2027-01-31.csv", "Views\nvisitor;page;weight\nb;low;0,5\nb;none;0\n")
     query = """WITH seen AS (SELECT visitor, page FROM views WHERE weight > 0)
         SELECT * FROM source UNION ALL SELECT * FROM seen UNION ALL SELECT 'c', '{date}' -- all of them"""
     sources = {"views": str(tmp_path / "{date}.csv"), "unused": "absent.csv"}
     rows, _ = log_of(spark, date(2027, 1, 31), sources, table="orders", query=query)
     assert rows == [("a", "bought"), ("b", "low"), ("c", "2027-01-31")]
-    assert (spark.catalog.listTables(), spark.conf.getAll) == before
+    assert (spark.catalog.listTables(), spark.sql("SET").collect()) == before
     assert spark.table("source").count() == 3
     for view in ("orders", "source"):
         spark.catalog.dropTempView(view)

@@ -48,7 +48,7 @@ def test_numbers_are_read_as_people_write_them_and_an_unclear_one_needs_the_deci
         "４": (4, 4, 4),
         "four": (None, None, None),
     }
-    texts = elsewhere.sql("SELECT explode(:texts) AS text", args={"texts": list(expected)})
+    texts = elsewhere.createDataFrame([(text,) for text in expected], "text string")
     rows = texts.select("text", *(number(F.col("text"), mark) for mark in (None, ",", "."))).collect()
     assert {row[0]: row[1:] for row in rows} == expected
 
