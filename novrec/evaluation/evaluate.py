@@ -36,14 +36,14 @@ class Evaluation:
     fitted: Fitted  # the model of the first repeat
 
 
-def evaluate(data: Dataset, config: Config, outside: Mapping[str, DataFrame] | None = None) -> Evaluation:
-    """`outside` has other systems' lists by name, each with user_id, item_id and rank."""
-    outside, repeats = outside or {}, config.evaluation.repeats
+def evaluate(data: Dataset, config: Config, outside: Mapping[str, DataFrame]) -> Evaluation:
+    """`outside` has the rows of each rival that gives `lists`, by its name."""
+    repeats = config.evaluation.repeats
     rivals = config.compare or [Rival(name=k, kind=k) for k in DEFAULT_RIVALS if k != config.model.kind]
-    rival_names = list(dict.fromkeys([*(rival.name for rival in rivals), *outside]))
+    rival_names = [rival.name for rival in rivals]
     name = f"{config.model.kind} (model)" if config.model.kind in rival_names else config.model.kind
     systems = {name: System(config.model, config.novelty)}
-    systems |= {rival.name: System(rival.model, rival.novelty) for rival in rivals if rival.name not in outside}
+    systems |= {rival.name: System(rival.model, rival.novelty) for rival in rivals if not rival.lists}
     tested = split(data, config.evaluation, config.seed, config.lists.exclude_seen)
     data = tested.data
 

@@ -39,8 +39,8 @@ _CONTENT: Space = {
 }
 _ALS: Space = {
     "factors": IntDistribution(16, 128, step=16),
-    "regularization": FloatDistribution(0.01, 10, log=True),
-    "alpha": FloatDistribution(1, 100, log=True),
+    "regularization": FloatDistribution(0.03, 30, log=True),
+    "alpha": FloatDistribution(1, 300, log=True),
 }
 SPACES: dict[str, Space] = {
     "bpr": _BPR,

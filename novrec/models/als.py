@@ -30,8 +30,8 @@ from novrec.ranking.scores import Scorer, Scores
 from novrec.storage import Folder
 
 # The best all-round of ten settings, on validation rows of four public data sets. MLlib's own (10 factors,
-# regularization 0.1, alpha 1) were 10% to 93% worse on them, which would make a straw man of the rival.
-DEFAULTS = {"factors": 64, "epochs": 10, "regularization": 1.0, "alpha": 10.0}
+# regularization 0.1, alpha 1) were 9% to 93% worse on them, which would make a straw man of the rival.
+DEFAULTS = {"factors": 64, "epochs": 10, "regularization": 3.0, "alpha": 40.0}
 EPOCHS_WITHOUT_CHECKPOINTS = 10  # MLlib's default. At 20, its lineage has overflowed the stack of a cold JVM
 
 _LIKES = StructType().add("user", IntegerType()).add("item", IntegerType()).add("rating", FloatType())
@@ -121,7 +121,7 @@ def _checkpoints(context: SparkContext, epochs: int) -> Iterator[None]:
     """Lend a local session a checkpoint directory if it needs one."""
     if epochs <= EPOCHS_WITHOUT_CHECKPOINTS or context.getCheckpointDir():
         yield
-    elif context.master.startswith("local"):
+    elif str(context.master).startswith("local"):
         with TemporaryDirectory(prefix="novrec-") as folder:
             context.setCheckpointDir(f"file:{folder}")
             try:

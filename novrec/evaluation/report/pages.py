@@ -28,7 +28,9 @@ def run_report(manifest: Json, examples: Sequence[Json] = ()) -> str:
     dial = facts.get("novelty") or {}
     if "accuracy_loss" in dial:
         cost = f"costs {dial['accuracy_loss']:.1%} of nDCG" if dial["accuracy_loss"] > 0 else "costs no accuracy"
-        notes.append(f"Novelty by {dial['method']}, at weight {dial['weight']:.3g}, {cost}.")
+        notes.append(
+            f"Novelty by {dial['method']}, at weight {dial['weight']:.3g}, {cost} on the users that it was set on."
+        )
     if manifest.get("change") is not None:
         notes.append(f"{manifest['change']:.0%} of the listed items are new since run {manifest['previous_run']}.")
     if means:
@@ -133,7 +135,7 @@ def _trade_off(curves: Mapping[str, Mapping[str, Json]], manifest: Json) -> Part
     return Part("Accuracy against novelty", lead, [chart(series, f"Novelty ({label})", "Accuracy (nDCG)")])
 
 
-def _training(facts: Mapping[str, Json], chosen: Mapping[str, Json]) -> Part:
+def _training(facts: Mapping[str, Json], chosen: Json) -> Part:
     curves: dict[str, Sequence[Json]] = {}
     for name, each in facts.items():  # systems that share a model share a curve, which is drawn once
         curves[name] = () if each.get("curve") in curves.values() else each.get("curve", ())
