@@ -23,12 +23,12 @@ from novrec.progress import step
 
 MAX_HISTORY = 300  # likes of one user that form pairs, which bounds a user's cost
 FULL_WEIGHT_HISTORY = 10  # a longer history is damped
-MAX_STEPS = 10  # between the likes of an ordered pair. At a decay of 0.5 the next step would weigh a thousandth
-KEEP = 200
+MAX_STEPS = 10  # between the likes of an ordered pair. At the default decay the next step would weigh about 1%
+KEEP = 200  # with pruned counts estimated, more did not help on validation rows
 UNIT = 2.0**-12
 
 MAX_ENTRIES = 40_000_000  # 320 MB, a third of Spark's default limit on results
-LIKES_PER_MAPPER = 1_500_000
+PAIRS_PER_MAPPER = 60_000_000  # small blocks are joined up to about this, so that less is shuffled
 LIKES_PER_RANGE = 200_000  # at most MAX_HISTORY pairs each, so a range stays under 1 GB
 
 _HISTORY_SALT = 201
@@ -59,10 +59,11 @@ def count_pairs(data: Dataset, decay: float | None = None, keep: int = KEEP) -> 
     With a `decay` the pairs run from earlier to later, and weigh `decay` times less for each like between them.
     """
     item_likes, size = data.counts.item_likes, len(data.catalogue)
-    keep = max(1, min(keep, MAX_ENTRIES // max(np.count_nonzero(item_likes), 1)))
-    mappers = max(data.context.defaultParallelism, data.counts.likes // LIKES_PER_MAPPER)
+    keep = max(1, min(keep, MAX_ENTRIES // max(int(np.count_nonzero(item_likes)), 1)))
+    # Most likes belong to long histories: take those to be three times the mean length.
+    partners = min(MAX_HISTORY, 3 * data.counts.likes // max(data.counts.users_with_likes, 1))
+    mappers = max(data.context.defaultParallelism, data.counts.likes * partners // PAIRS_PER_MAPPER)
     edges = item_ranges(item_likes, LIKES_PER_RANGE)
-    reducers = min(len(edges) - 1, mappers)
     scales = np.sqrt(item_likes + 1, dtype=np.float32)
     shared = data.context.broadcast((data.catalogue.keys, scales))
 
@@ -77,7 +78,7 @@ def count_pairs(data: Dataset, decay: float | None = None, keep: int = KEEP) -> 
         return part, kept.pairs, kept.totals, kept.cutoffs
 
     with step("Counting pairs of likes"):
-        summed = data.blocks.coalesce(mappers).mapPartitions(count).reduceByKey(add, reducers, partitionFunc=int)
+        summed = data.blocks.coalesce(mappers).mapPartitions(count).reduceByKey(add, len(edges) - 1, partitionFunc=int)
         _, pairs, totals, cutoffs = zip(*sorted(summed.map(lambda entry: prune(*entry)).collect()), strict=True)
     shared.unpersist()
     return PairCounts(compact(sparse.vstack(pairs)), np.concatenate(totals), scales, np.concatenate(cutoffs))

@@ -12,7 +12,7 @@ from novrec.data.block import UserBlock
 from novrec.data.validation import tuning_users
 from novrec.ranking.top import best, tiles
 
-SHORTLIST = 100
+SHORTLIST = 100  # five times the usual list. The time to score a shortlist grows with it
 
 Describer = Callable[[Ints], tuple[Floats, Callable[[Ints], Floats]]]
 """For some users of a block: a tile to take shortlists from, and a function from shortlists to their features."""
@@ -33,7 +33,7 @@ class Examples:
     def joined(cls, parts: Sequence[Examples]) -> Examples:
         return cls(*(np.concatenate(arrays) for arrays in zip(*(vars(part).values() for part in parts), strict=True)))
 
-    def take(self, users: Ints | Flags | slice) -> Examples:
+    def take(self, users: Ints | slice) -> Examples:
         return Examples(self.features[users], self.hits[users], self.filled[users])
 
 
@@ -51,7 +51,7 @@ def shortlist_examples(
         hits = np.isin(
             np.arange(len(some))[:, None] << 32 | items, held_out.owners.astype(np.int64) << 32 | held_out.items
         )
-        parts.append(Examples(features_of(items), hits, items >= 0).take(hits.any(axis=1)))
+        parts.append(Examples(features_of(items), hits, items >= 0).take(np.flatnonzero(hits.any(axis=1))))
     return parts
 
 
@@ -82,7 +82,7 @@ def fit_weights(parts: Sequence[Examples], prior: Floats, pull: float = 1.0, low
         scores = features @ weights.astype(features.dtype)
         loss, slopes = softmax_loss(scores.reshape(examples.hits.shape), examples)
         away = weights - prior
-        return loss + pull * (away @ away) / 2, slopes.ravel() @ features + pull * away
+        return loss + pull * float(away @ away) / 2, slopes.ravel() @ features + pull * away
 
     bounds = [(lowest, None)] * len(prior)
     return minimize(objective, prior, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 100}).x

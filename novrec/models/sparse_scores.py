@@ -153,6 +153,8 @@ def _follow_links(
                 source, term = history[entry], weights[entry] * values[link]
                 total[user, place] += term
                 count[user, place] += 1
+                if term <= strengths[user, place, REASONS - 1]:
+                    continue
                 for rank in range(REASONS):
                     if term > strengths[user, place, rank]:
                         term, strengths[user, place, rank] = strengths[user, place, rank], term

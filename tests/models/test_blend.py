@@ -3,6 +3,7 @@ from scipy import sparse
 from scipy.special import softmax
 
 from novrec.data.rows import Rows
+from novrec.models.hybrid.evidence import new_item_discount
 from novrec.models.hybrid.model import topped_up
 from novrec.models.hybrid.network import Network, fit_network, loss_and_gradients, shares_of
 from novrec.models.hybrid.scoring import levels_of
@@ -55,6 +56,11 @@ def test_new_items_get_the_translation_models_chances_and_the_blend_shares_out_t
     of_blend, of_translation = levels_of(blend, translation, new, filled)
     np.testing.assert_allclose(np.exp(translation - of_translation)[0, 2], 0.25)
     np.testing.assert_allclose(np.exp(blend - of_blend)[0, :2], 0.75 * softmax([7, 5]))
+
+
+def test_a_catalogue_of_mostly_unliked_items_discounts_them_further():
+    assert new_item_discount(np.arange(1000) >= 990) == 0.25
+    assert new_item_discount(np.arange(1010) >= 10) == 0.001
 
 
 def test_content_fills_only_the_places_that_likes_leave():

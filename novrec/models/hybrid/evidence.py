@@ -13,7 +13,7 @@ from itertools import chain
 import numpy as np
 from scipy import sparse
 
-from novrec.arrays import Floats, Ints
+from novrec.arrays import Flags, Floats, Ints
 from novrec.data.rows import Rows
 from novrec.models.hybrid.traits import Traits, last_days
 from novrec.models.sparse_scores import add_product, compact, links, weighted_histories
@@ -25,6 +25,7 @@ from novrec.ranking.dense import DenseScores
 BPR_WEIGHT, NEIGHBOURS_WEIGHT = 0.5, 20.0  # in the first stage, where translation weighs 1
 FAINT_LINK = 0.003  # the log of a sum of links flattens out below this
 SLOW_DECAY = 0.8  # a longer memory than the translation model's
+NEW_ITEM_DISCOUNT, NEW_ITEMS_SHARE = 0.25, 0.1
 
 PRIOR = {"neighbours": 0.5, "bpr": 0.2, "translation": 0.3}
 """The blend where validation rows are too few to fit one."""
@@ -60,6 +61,15 @@ def prior_of(fields: Sequence[str], timed: bool) -> dict[str, float]:
     return {name: PRIOR.get(name, 0.0) for name in names}
 
 
+def new_item_discount(new: Flags) -> float:
+    """Translation takes an item without likes for a typical one, but many are merely unwanted, so their odds are cut.
+
+    However many there are, together they count for no more than NEW_ITEMS_SHARE of the others.
+    """
+    count = int(new.sum())
+    return min(NEW_ITEM_DISCOUNT, NEW_ITEMS_SHARE * max(len(new) - count, 1) / max(count, 1))
+
+
 @dataclass(frozen=True)
 class Tables:
     """What the hybrid broadcasts, besides BPR's factors and the translation tables."""
@@ -77,7 +87,7 @@ class Evidence:
         self.bpr, self.neighbours, self.cosines, self.traits = bpr, tables.neighbours, tables.cosines, tables.traits
         self.translator, self.new = parts.translator, parts.new
         self.field_weights = tables.ensemble.translation_weights(parts)
-        self.base = tables.ensemble.base(parts)
+        self.base = tables.ensemble.base(parts) + np.float32(np.log(new_item_discount(self.new))) * self.new
         self.mixture = self.translator.mixture(self.field_weights, self.base)
         self.reverse, self.leaders = compact(self.neighbours.T), compact(self.translator.followers.T)
         likes = self.traits["likes"]

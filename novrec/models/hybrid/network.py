@@ -104,7 +104,7 @@ def _descend(examples: Examples, prior: Floats, rng: np.random.Generator) -> lis
     """Adam (Kingma and Ba), with a rate that falls to 0 over the second half."""
     hidden = rng.standard_normal((len(prior), UNITS), np.float32) / len(prior) ** 0.5
     parameters = [prior.copy(), hidden, np.zeros(UNITS, np.float32), np.zeros(UNITS, np.float32)]
-    anchors, pulls = (prior, 0, 0, 0), (LINEAR_PULL, PULL, 0, PULL)
+    anchors, pulls = [prior, *map(np.zeros_like, parameters[1:])], (LINEAR_PULL, PULL, 0, PULL)
     moments = [np.zeros((2, *each.shape), np.float32) for each in parameters]
     steps = int(np.clip(EPOCHS * len(examples) / BATCH, FEWEST_STEPS, MOST_STEPS))
     for done in range(1, steps + 1):

@@ -57,11 +57,12 @@ def hybrid_scorer(block: UserBlock, evidence: Evidence, network: Network) -> Sco
 
 def blend_examples(block: UserBlock, evidence: Evidence, names: list[str]) -> list[Examples]:
     """The tuning users' shortlists, of items that have likes."""
+    barred = np.where(evidence.new, -np.inf, 0).astype(np.float32)
 
     def describe(users: Ints) -> tuple[Floats, Callable[[Ints], Floats]]:
         case = Case(evidence, users, block.likes.take(users))
         tile = case.first_stage()
-        np.copyto(tile, -np.inf, where=evidence.new)
+        tile += barred
         return tile, lambda items: case.signals(items, names)
 
     return shortlist_examples(block, describe, len(evidence.new))

@@ -26,7 +26,7 @@ def traits_of(data: Dataset, counts: PairCounts) -> Traits:
     traits = {"likes": likes, "casualness": counts.totals / np.maximum(likes, 1)}
     if data.timed:
         size = len(likes)
-        traits |= eras(likes, data.blocks.map(lambda block: day_sums(block.likes, size)).reduce(add))
+        traits |= eras(likes, data.blocks.map(lambda block: day_sums(block.likes, size)).treeReduce(add))
     return {name: column.astype(np.float32) for name, column in traits.items()}
 
 
