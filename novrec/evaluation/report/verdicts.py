@@ -49,7 +49,7 @@ def evaluation_verdict(manifest: Json) -> Verdict:
     sentence = f"{name} is {relation} than {baseline} (nDCG@{size} {against('ndcg')}"
     sentence += f", {p_value(differences['ndcg']['p_value'])})"
     if novelty_gain:
-        sentence += f" {'but' if gain == -novelty_gain else 'and'} {'more' if novelty_gain > 0 else 'less'} novel"
+        sentence += f" {'and' if gain == novelty_gain else 'but'} {'more' if novelty_gain > 0 else 'less'} novel"
         sentence += f" ({METRICS[novelty].label} {against(novelty)})"
     if leader not in (name, baseline):
         sentence += f"; {leader} has the highest nDCG ({ndcg[leader]:.3f})"
