@@ -80,7 +80,7 @@ def _with_one_schedule(data: Dataset, systems: dict[Place, System], config: Conf
     if is_explicit_bpr(plain):
         return systems
     facts = Bpr.fit(with_validation(without_test(data)), plain, config.seed).facts
-    chosen = {key: facts[key] for key in ("epochs", "regularization") if getattr(plain, key) is None}
+    chosen = {key: facts[key] for key in ("epochs", "regularization", "candidates") if getattr(plain, key) is None}
     return {
         place: System(system.model.model_copy(update=chosen), system.novelty)
         if system.model.kind in BPR_KINDS
