@@ -44,6 +44,11 @@ class Sentences:
             earlier = np.where(place >= back, np.roll(tokens, back), _START)
             context = pd.util.hash_array(pair_keys(~context, earlier.astype(np.uint64)))
 
+    def counts(self, item_likes: Ints, order: int) -> pd.Series:
+        weights = item_likes[self.tokens.owners]
+        liked = weights > 0
+        return _summed(pd.Series(weights[liked], keys[liked]) for pair in self.ngrams(order) for keys in pair)
+
     def part(self, start: int, stop: int) -> Sentences:
         first, last = self.tokens.offsets[[start, stop]]
         return Sentences(self.tokens.take(np.arange(start, stop)), self.fields[first:last])
@@ -91,30 +96,26 @@ def sentences_of(fields: Sequence[Field]) -> list[Sentences]:
 
 def count_ngrams(context: SparkContext, corpus: Sequence[Sentences], item_likes: Ints, order: int) -> pd.Series:
     """How many likes had each n-gram and context, by key: a map-reduce that keeps the most frequent."""
+    if sum(len(sentences.fields) for sentences in corpus) <= TOKENS_PER_PIECE:  # done before a job would start
+        return _summed(sentences.counts(item_likes, order) for sentences in corpus)
+    shared, most = context.broadcast((corpus, item_likes)), MAX_COUNTS // KEY_RANGES
     pieces = [
-        (sentences.part(start, stop), item_likes[start:stop])
-        for sentences in corpus
+        (number, start, stop)
+        for number, sentences in enumerate(corpus)
         for start, stop in pairwise(item_ranges(sentences.tokens.lengths, TOKENS_PER_PIECE))
     ]
-    most = MAX_COUNTS // KEY_RANGES
 
-    def count(piece: tuple[Sentences, Ints]) -> Iterator[tuple[int, pd.Series]]:
-        sentences, likes = piece
-        weights = likes[sentences.tokens.owners]
-        liked = weights > 0
-        counts = _summed(pd.Series(weights[liked], keys[liked]) for pair in sentences.ngrams(order) for keys in pair)
+    def count(piece: tuple[int, int, int]) -> Iterator[tuple[int, pd.Series]]:
+        (number, start, stop), (corpus, likes) = piece, shared.value
+        counts = corpus[number].part(start, stop).counts(likes[start:stop], order)
         ranges = counts.index.to_numpy() % KEY_RANGES
         return ((part, counts[ranges == part]) for part in range(KEY_RANGES))
 
-    def prune(parts: Iterable[pd.Series]) -> pd.Series:
-        return _summed(parts).sort_index().nlargest(most)
-
-    if sum(len(sentences.fields) for sentences in corpus) <= TOKENS_PER_PIECE:  # done before a job would start
-        return _summed(counts for piece in pieces for _, counts in count(piece))
-    tasks = min(len(pieces), 2 * context.defaultParallelism)
-    counted = context.parallelize(pieces, tasks).flatMap(count)
-    ranges = counted.groupByKey(min(KEY_RANGES, context.defaultParallelism), partitionFunc=int).mapValues(prune)
-    return pd.concat(ranges.values().collect())
+    counted = context.parallelize(pieces, min(len(pieces), 2 * context.defaultParallelism)).flatMap(count)
+    ranges = counted.groupByKey(min(KEY_RANGES, context.defaultParallelism), partitionFunc=int).values()
+    kept = ranges.map(lambda parts: _summed(parts).sort_index().nlargest(most)).collect()
+    shared.unpersist()
+    return pd.concat(kept)
 
 
 def token_probabilities(

@@ -23,20 +23,21 @@ def pruned_products(
     One task sums the whole of a row, so the result does not depend on how the rows are shared out.
     """
     if sum(chain[0].nnz for chain in chains) <= ENTRIES_PER_PIECE:  # done before a job would start
-        return [_product(chain[0], chain[1:], keep) for chain in chains]
-    factors = context.broadcast([chain[1:] for chain in chains])
+        return [_product(chain, slice(None), keep) for chain in chains]
+    shared = context.broadcast(chains)
     pieces = [
-        (number, chain[0][start:stop])
+        (number, slice(start, stop))
         for number, chain in enumerate(chains)
         for start, stop in pairwise(item_ranges(np.diff(chain[0].indptr), ENTRIES_PER_PIECE))
     ]
     spread = context.parallelize(pieces, min(len(pieces), 2 * context.defaultParallelism))
-    done = spread.map(lambda piece: (piece[0], _product(piece[1], factors.value[piece[0]], keep))).collect()
-    factors.unpersist()
+    done = spread.map(lambda piece: (piece[0], _product(shared.value[piece[0]], piece[1], keep))).collect()
+    shared.unpersist()
     return [compact(sparse.vstack([rows for of, rows in done if of == number])) for number in range(len(chains))]
 
 
-def _product(rows: sparse.csr_array, factors: Sequence[sparse.csr_array], keep: int) -> sparse.csr_array:
-    for factor in factors:
-        rows = strongest(rows @ factor, keep)
-    return rows
+def _product(chain: Sequence[sparse.csr_array], rows: slice, keep: int) -> sparse.csr_array:
+    product = chain[0][rows]
+    for factor in chain[1:]:
+        product = strongest(product @ factor, keep)
+    return product
