@@ -23,10 +23,10 @@ setup(
         "numpy>=1.26",
         "pandas>=2.2,<3",  # PySpark warns about 3
         "psutil>=5.9",
-        "pyarrow>=15",
+        "pyarrow>=16",
         "pydantic>=2.7",
         "pygal>=3.1",
-        "pyspark>=3.5",
+        "pyspark>=3.5,<5",
         "rich>=13",
         "scipy>=1.12",
         "threadpoolctl>=3",

@@ -69,7 +69,7 @@ def write_sample(folder: Path) -> Path:
 
 
 def _books(rng: np.random.Generator) -> pd.DataFrame:
-    books = []
+    books: list[tuple[int, str, str, str, str]] = []
     for genre, subjects in _SUBJECTS.items():
         for subject, adjective in itertools.product(subjects, _ADJECTIVES):
             genres = dict.fromkeys([genre, *rng.choice(list(_SUBJECTS), rng.integers(2))])

@@ -16,7 +16,6 @@ from pyspark import SparkConf, SparkContext
 from pyspark.sql import SparkSession
 
 from novrec.config import Config
-from novrec.config.inputs import Input
 from novrec.config.secrets import redacted
 from novrec.errors import InputError, NovrecError
 from novrec.progress import step
@@ -113,15 +112,7 @@ def _started(settings: dict[str, str], config: Config) -> SparkSession:
 
 def _uses_catalog(config: Config) -> bool:
     """Whether the config names a table, or has a query with nothing else to read."""
-    inputs: list[Input | None] = [
-        config.interactions,
-        config.items,
-        config.users,
-        config.lists.allow,
-        config.lists.deny,
-    ]
-    inputs += [config.evaluation.test, *config.sources.values(), *(rival.lists for rival in config.compare)]
-    tables = (each.table or not (each.path or config.sources) for each in inputs if each)
+    tables = (each.table or not (each.path or config.sources) for each in config.inputs.values())
     return bool(config.output.table) or any(tables)
 
 

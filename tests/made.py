@@ -10,6 +10,7 @@ from novrec.data.genres import Genres
 from novrec.data.hashing import id_keys
 from novrec.data.loading import load_from
 from novrec.data.rows import Rows, offsets_of
+from novrec.evaluation.measure import measure_many
 from novrec.inputs import Reader
 
 
@@ -55,3 +56,7 @@ def dataset_of(spark, log, items=None, test=None, **tables):
     config = parse_config(tables)
     given = {name: spark.createDataFrame(frame) for name, frame in frames.items() if frame is not None}
     return load_from(Reader(spark, config, frames=given), spark, config, test=True).data
+
+
+def measure(lists, data):
+    return measure_many(lists.mapValues(lambda one: [one]), data)[0]

@@ -84,3 +84,15 @@ def test_the_manuals_examples_run_and_leave_the_session_as_it_was(spark, tmp_pat
     assert names["run"].outcome == "published"
     assert set(names["evaluation"].comparison.metrics) == {"neighbours", "popular"}
     assert spark.sql("SET").collect() == settings
+
+
+def test_a_text_users_table_keeps_the_logs_id_type_and_denied_items_are_not_similar(spark, frames):
+    def frame(name, *values):
+        return spark.createDataFrame([(value,) for value in values], f"{name} string")
+
+    settings = {"model": {"kind": "neighbours"}}
+    model = novrec.fit(frames[0], None, settings, users=frame("user_id", "1", "2"), deny=frame("item_id", "7"))
+    assert model.recommend().dtypes[0] == ("user_id", "bigint")
+    assert {row[1] for row in model.similar_items().collect()} == set(range(60)) - {7}
+    mixed = novrec.fit(frames[0], None, settings, users=frame("user_id", "1", "guest"))
+    assert {row.user_id for row in mixed.recommend().collect()} == {"1", "guest"}

@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
+import io
 import sys
 from collections.abc import Sequence
-from importlib import import_module
-from importlib.util import find_spec
 
-from novrec.cli import jobs
+from novrec.cli import history, inspection, jobs, studies
 from novrec.cli.command import novrec
 
-for _name in ("history", "inspection", "studies"):
-    if find_spec(f"novrec.cli.{_name}"):
-        import_module(f"novrec.cli.{_name}")
-
-__all__ = ["jobs", "main", "submitted"]
+__all__ = ["history", "inspection", "jobs", "main", "studies", "submitted"]  # a module registers its commands
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. Success returns, because Databricks takes any `SystemExit` for a failure."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # cron's locale may have no letters for a title
     try:
         novrec(arguments, prog_name="novrec")
     except SystemExit as ended:

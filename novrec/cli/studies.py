@@ -10,7 +10,6 @@ import click
 
 from novrec.cli.command import as_of_option, command, run_id_option
 from novrec.config import Config
-from novrec.config.secrets import redacted
 from novrec.errors import NovrecError
 
 
@@ -47,6 +46,6 @@ def _study(name: str, config: Config, run_id: str | None, as_of: date | None) ->
     with session_for(config) as spark:
         finished = getattr(import_module(f"novrec.pipeline.{name}"), name)(config, spark, run_id, as_of)
         print_findings(finished.manifest)
-    folder = redacted(str(finished.folder))
+    folder = finished.folder
     click.echo(f"Report: {folder}/report.html")
     return folder

@@ -16,6 +16,7 @@ class Input(Section):
     format: str | None = None
     delimiter: str | None = Field(None, min_length=1)
     quote: str | None = Field(None, max_length=1)
+    escape: str | None = Field(None, min_length=1, max_length=1)
     encoding: str | None = None
     decimal: Literal[".", ","] | None = None
     columns: list[str] | None = Field(None, min_length=1)

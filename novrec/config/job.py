@@ -28,6 +28,19 @@ class Config(Section):
     output: OutputSettings
     spark: dict[str, str] = Field(default_factory=dict)
 
+    @property
+    def inputs(self) -> dict[str, Input]:
+        """Every input, by its key."""
+        inputs: dict[str, Input | None] = {"interactions": self.interactions, "items": self.items, "users": self.users}
+        inputs |= {
+            "lists.allow": self.lists.allow,
+            "lists.deny": self.lists.deny,
+            "evaluation.test": self.evaluation.test,
+        }
+        inputs |= {f"sources.{name}": source for name, source in self.sources.items()}
+        inputs |= {f"compare.{number}.lists": rival.lists for number, rival in enumerate(self.compare)}
+        return {key: each for key, each in inputs.items() if each}
+
     @field_validator("spark", mode="before")
     @classmethod
     def _as_spark_spells_them(cls, table: Any) -> Any:

@@ -13,13 +13,16 @@ _NAME = (
 _SECRET_NAME = re.compile(_NAME + r"|(?:access|account|api|private|encryption)[._-]?key|[._-]key$", re.IGNORECASE)
 # Azure writes its container, which is no secret, where other URIs have a login.
 _LOGIN = re.compile(r"(?<!abfs)(?<!abfss)(?<!wasb)(?<!wasbs)(://)(?:[^\s/@:]*:[^\s@]*[^\s/]*|[^\s/@]+)@")
+_ORACLE_LOGIN = re.compile(r"(jdbc:oracle:\w+:)[^\s@]+@")
 _ASSIGNMENT = re.compile(r"""(?<![\w.-])([\w.-]+) ?= ?(?=("[^"]*"|'[^']*'|[^\s&;"']+))""")
 
 
 def redacted(value: Any) -> Any:
     """A copy of a text, or of a JSON-like value, with its secrets hidden."""
     if isinstance(value, str):
-        return _without_assignments(_LOGIN.sub(rf"\1{HIDDEN}@", value))
+        for login in (_LOGIN, _ORACLE_LOGIN):
+            value = login.sub(rf"\1{HIDDEN}@", value)
+        return _without_assignments(value)
     if isinstance(value, Mapping):
         return {key: HIDDEN if _is_secret(key, entry) else redacted(entry) for key, entry in value.items()}
     if isinstance(value, list | tuple):

@@ -14,6 +14,7 @@ from pyspark.sql.types import DataType
 from novrec.arrays import Flags, Ints
 from novrec.data.block import UserBlock
 from novrec.data.catalogue import Catalogue
+from novrec.data.exchange import added_up
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class Dataset:
     @cached_property
     def counts(self) -> Counts:
         size = len(self.catalogue)
-        return self.blocks.map(lambda block: Counts.of(block, size)).reduce(Counts.__add__)
+        return added_up(self.blocks.map(lambda block: Counts.of(block, size)), Counts.__add__)
 
     def map(self, change: Callable[[UserBlock], UserBlock]) -> Dataset:
         """The dataset with each block changed. The change keeps the users, and is redone at each use."""

@@ -1,10 +1,13 @@
-"""Arrow tables between DataFrames, RDDs and user blocks. Rows move in bulk; none is ever a Python object."""
+"""Arrow tables between DataFrames, RDDs and user blocks. Rows move in bulk; none is ever a Python object.
+
+PySpark's public way, `mapInArrow`, takes five times as long and a second set of Python workers. These are the JVM calls
+behind `toPandas` and SparkR's `createDataFrame`, which are the same from Spark 3.5 to 4.
+"""
 
 from __future__ import annotations
 
-import pickle
-from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -14,14 +17,16 @@ from pyspark.serializers import NoOpSerializer
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import to_arrow_schema
-from pyspark.sql.types import ArrayType, IntegralType, StringType, StructType
+from pyspark.sql.types import IntegralType, StructType
 
 from novrec.arrays import Ints
 from novrec.data.hashing import id_keys
 from novrec.data.rows import offsets_of
 
 CHUNK_ROWS = 2_000_000  # what a task holds at a time
-ID_COLUMNS = ("user_id", "item_id", "because", "likes")
+BATCH_ROWS = 65_536
+PARTS_ADDED_ON_DRIVER = 32
+ID_COLUMNS = ("user_id", "item_id")
 
 T = TypeVar("T")
 
@@ -32,27 +37,41 @@ def chunks_of(frame: DataFrame) -> RDD[pa.Table]:
     as_text = [field.name for field in frame.schema if not isinstance(field.dataType, IntegralType)]
     frame = frame.withColumns({name: F.col(name).cast("string") for name in ID_COLUMNS if name in as_text})
 
-    schema = _arrow_schema(frame)
+    schema = _arrow_schema(frame.sparkSession, frame.schema)
 
     def tables(messages: Iterable[bytes]) -> Iterator[pa.Table]:
         for table in _bounded(pa.ipc.read_record_batch(message, schema) for message in messages):
-            for name in {"user_id", "item_id"} & set(table.column_names):
+            for name in set(ID_COLUMNS) & set(table.column_names):
                 ids = pc.dictionary_encode(table[name]).combine_chunks()
                 text = pa.DictionaryArray.from_arrays(ids.indices, ids.dictionary.cast("string"))
                 table = replaced(table, name, text)
             yield table.combine_chunks()
 
-    # This is what `toPandas` collects. It is five times as fast as `mapInArrow`, and it is an RDD already.
     messages = frame._jdf.toArrowBatchRdd().toJavaRDD()
     return RDD(messages, frame.sparkSession.sparkContext, NoOpSerializer()).mapPartitions(tables)
 
 
-def _arrow_schema(frame: DataFrame) -> pa.Schema:
-    """The schema of the frame's Arrow batches, which they do not carry themselves."""
-    spark, key = frame.sparkSession, "spark.sql.execution.arrow.useLargeVarTypes"
-    if not spark.version.startswith("3.") and spark.conf.get(key) == "true":
-        return to_arrow_schema(frame.schema, prefers_large_types=True)
-    return to_arrow_schema(frame.schema)
+def frame_of(spark: SparkSession, tables: RDD[pa.Table], schema: StructType) -> DataFrame:
+    """Tables as one frame. Their ids may be text, and get the types that the schema gives them."""
+    arrow_schema = _arrow_schema(spark, schema)
+
+    def messages(table: pa.Table) -> Iterator[bytes]:
+        for batch in table.select(arrow_schema.names).to_batches(BATCH_ROWS):
+            yield batch.cast(arrow_schema).serialize().to_pybytes()
+
+    jvm: Any = spark._jvm
+    serialized = tables.flatMap(messages)._reserialize(NoOpSerializer())._jrdd
+    java_schema = spark._jsparkSession.parseDataType(schema.json())
+    return DataFrame(
+        jvm.org.apache.spark.sql.api.r.SQLUtils.toDataFrame(serialized, java_schema, spark._jsparkSession), spark
+    )
+
+
+def _arrow_schema(spark: SparkSession, schema: StructType) -> pa.Schema:
+    """The schema of the session's Arrow batches, which they do not carry themselves."""
+    if not spark.version.startswith("3.") and spark.conf.get("spark.sql.execution.arrow.useLargeVarTypes") == "true":
+        return to_arrow_schema(schema, prefers_large_types=True)
+    return to_arrow_schema(schema)
 
 
 def _bounded(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
@@ -65,23 +84,6 @@ def _bounded(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
             held, rows = [], 0
     if rows:
         yield pa.Table.from_batches(held)
-
-
-def frame_of(spark: SparkSession, tables: RDD[pa.Table], schema: StructType) -> DataFrame:
-    """Tables as one frame. Their ids are text, and are cast back to the types that the schema gives them."""
-    wire = StructType()
-    for field in schema:
-        text = ArrayType(StringType()) if isinstance(field.dataType, ArrayType) else StringType()
-        wire.add(field.name, text if field.name in ID_COLUMNS else field.dataType)
-    arrow_schema = to_arrow_schema(wire)
-
-    def unpack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for batch in batches:
-            for chunk in batch["chunk"]:
-                yield from pickle.loads(chunk.as_py()).select(wire.names).cast(arrow_schema).to_batches(100_000)
-
-    packed = spark.createDataFrame(tables.map(lambda table: (pickle.dumps(table),)), "chunk binary", verifySchema=False)
-    return packed.mapInArrow(unpack, wire).select([F.col(field.name).cast(field.dataType) for field in schema])
 
 
 def replaced(table: pa.Table, name: str, column: pa.Array) -> pa.Table:
@@ -109,6 +111,11 @@ def split_by_block(chunk: pa.Table, blocks: int) -> Iterator[tuple[int, pa.Table
         own_ids = ids.take(user_order[user_starts[block] : user_starts[block + 1]])
         own = pa.DictionaryArray.from_arrays(places[users[rows]], own_ids)
         yield block, pa.table({"user_id": own, **{name: others[name].take(rows) for name in others.column_names}})
+
+
+def added_up(parts: RDD[T], add: Callable[[T, T], T]) -> T:
+    """The sum of parts that may each be as large as the catalogue. Many are first added on the executors."""
+    return parts.reduce(add) if parts.getNumPartitions() <= PARTS_ADDED_ON_DRIVER else parts.treeReduce(add)
 
 
 def gathered(parts: RDD[tuple[int, T]], count: int) -> RDD[list[T]]:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
@@ -71,14 +70,19 @@ def load_from(reader: Reader, spark: SparkSession, config: Config, test: bool = 
     with step("Building user blocks"):
         schema, timed = interactions.schema, config.interactions.time is not None
         plan = Plan(timed, config.lists.exclude_seen, "users" in audience.scans, audience.rules)
-        blocks = config.model.blocks or block_count(summary.usable, summary.likes)
+        blocks = config.model.blocks or block_count(
+            rows=summary.usable + sum(scan.summary.rows for scan in audience.scans.values()),
+            likes=max(summary.likes, audience.scans["users"].summary.rows if plan.has_users else 0),
+        )
         data = Dataset(
             spark,
             catalogue,
             _shuffled(spark, scans | audience.scans, catalogue.ids, blocks, plan),
             timed,
-            _id_type(schema["user_id"].dataType, audience.user_type),
-            _id_type(schema["item_id"].dataType, None if items is None else reader.item_type, catalogue.ids),
+            _id_type(schema["user_id"].dataType, audience.user_type, partial(_users_fit, audience)),
+            _id_type(
+                schema["item_id"].dataType, None if items is None else reader.item_type, partial(_fit, catalogue.ids)
+            ),
             audience.listable(len(catalogue)),
         )
         profile = _profile(data, summary, items)
@@ -110,15 +114,22 @@ def _scan_log(frame: DataFrame, origin: Origin, config: Config) -> Scan:
     return scan
 
 
-def _id_type(logged: DataType, listed: DataType | None, ids: pa.Array | None = None) -> DataType:
-    """Ids come out in the log's type, unless a table of another type may bring ids that it cannot hold."""
-    if listed in (None, logged):
+def _id_type(logged: DataType, listed: DataType | None, fit: Callable[[DataType], bool]) -> DataType:
+    """Ids come out in the log's type, unless a table of another type brings ids that do not fit it."""
+    if listed in (None, logged) or (isinstance(logged, IntegralType) and fit(logged)):
         return logged
-    if isinstance(logged, IntegralType) and ids is not None:
-        with suppress(pa.ArrowInvalid):
-            if ids.cast(to_arrow_type(logged)).cast("string").equals(ids):
-                return logged
     return LongType() if isinstance(logged, IntegralType) and isinstance(listed, IntegralType) else StringType()
+
+
+def _fit(ids: pa.Array, kind: DataType) -> bool:
+    try:
+        return ids.cast(to_arrow_type(kind)).cast("string").equals(ids)
+    except pa.ArrowInvalid:
+        return False
+
+
+def _users_fit(audience: Audience, kind: DataType) -> bool:
+    return audience.scans["users"].chunks.map(lambda chunk: _fit(coded(chunk, "user_id")[0], kind)).fold(True, min)
 
 
 def _shuffled(
@@ -140,6 +151,7 @@ def _shuffled(
 
 def _profile(data: Dataset, summary: Summary, items: pa.Table | None) -> dict[str, Any]:
     counts, catalogue = data.counts, data.catalogue
+    described = 0 if items is None else int((positions_in(items["item_id"], summary.items) >= 0).sum())
     return {
         "rows": summary.usable,
         "repeated_rows": summary.usable - counts.likes - counts.passed,
@@ -149,9 +161,7 @@ def _profile(data: Dataset, summary: Summary, items: pa.Table | None) -> dict[st
         "users_served": counts.served,
         "items": len(catalogue),
         "items_logged": len(summary.items),
-        "items_logged_and_described": 0
-        if items is None
-        else int((positions_in(items["item_id"], summary.items) >= 0).sum()),
+        "items_logged_and_described": described,
         "items_with_likes": int((counts.item_likes > 0).sum()),
         "items_with_genres": int(catalogue.genres.described.sum()),
         "blocks": data.blocks.getNumPartitions(),

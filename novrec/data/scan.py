@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 from pyspark import RDD, StorageLevel
 from pyspark.sql import DataFrame
 
-from novrec.data.exchange import chunks_of, replaced
+from novrec.data.exchange import added_up, chunks_of, replaced
+from novrec.inputs.problems import EXAMPLES, SEPARATOR
 
-EXAMPLES = 3
 SAMPLED_USERS = 1000
 
 
@@ -62,16 +62,12 @@ class Scan:
     def of(cls, frame: DataFrame) -> Scan:
         """Scan a frame that may have the columns `user_id`, `item_id`, `liked` and `problem`, among others."""
         cached = chunks_of(frame).map(_sorted_out).persist(StorageLevel.MEMORY_AND_DISK)
-        return cls(cached, cached.values().treeAggregate(Summary(), Summary.__add__, Summary.__add__, _depth(cached)))
+        summaries = cached.values().mapPartitions(lambda some: [sum(some, Summary())])
+        return cls(cached, added_up(summaries, Summary.__add__) if cached.getNumPartitions() else Summary())
 
     @property
     def chunks(self) -> RDD[pa.Table]:
         return self.cached.keys()
-
-
-def _depth(rdd: RDD) -> int:
-    """A second level costs a stage, and pays once there are many partitions' item ids to merge."""
-    return 1 if rdd.getNumPartitions() <= 32 else 2
 
 
 def _sorted_out(chunk: pa.Table) -> tuple[pa.Table, Summary]:
@@ -93,7 +89,7 @@ def _sorted_out(chunk: pa.Table) -> tuple[pa.Table, Summary]:
 def _tallied(problems: pa.ChunkedArray) -> tuple[Counter[str], dict[str, list[str]]]:
     counts, examples = Counter[str](), dict[str, list[str]]()
     for problem, count in sorted(tuple(entry.values()) for entry in pc.value_counts(problems).to_pylist()):
-        reason, _, example = problem.partition("\x1f")
+        reason, _, example = problem.partition(SEPARATOR)
         counts[reason] += count
         if example and len(examples.setdefault(reason, [])) < EXAMPLES:
             examples[reason].append(example)

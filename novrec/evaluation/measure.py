@@ -13,14 +13,12 @@ from scipy import sparse
 from novrec.arrays import Floats, Ints
 from novrec.data.block import UserBlock
 from novrec.data.dataset import Dataset
+from novrec.data.exchange import added_up
 from novrec.data.genres import Genres
 from novrec.data.rows import Rows
 from novrec.evaluation import metrics
 from novrec.evaluation.moments import Moments
 from novrec.ranking.scores import Lists
-
-# A sum can hold a count for each item. Beyond this many blocks, an extra stage adds them up on the executors.
-BLOCKS_SUMMED_ON_DRIVER = 64
 
 Key = TypeVar("Key")
 
@@ -94,19 +92,14 @@ class Yardstick:
         return Measured(means, errors, tally.users)
 
 
-def measure(lists: RDD[tuple[UserBlock, Lists]], data: Dataset) -> Measured:
-    """The metrics of those users in the lists who have a history and a held-out like."""
-    return measure_many(lists.mapValues(lambda one: [one]), data)[0]
-
-
 def measure_many(lists: RDD[tuple[UserBlock, Sequence[Lists]]], data: Dataset) -> list[Measured]:
-    """`measure` for several systems in one Spark job."""
+    """Each system's metrics, over those users in its lists who have a history and a held-out like. One Spark job."""
     numbered = measure_each(lists.mapValues(lambda several: dict(enumerate(several))), data)
     return list(numbered.values())
 
 
 def measure_each(lists: RDD[tuple[UserBlock, dict[Key, Lists]]], data: Dataset) -> dict[Key, Measured]:
-    """`measure` for each key. A block's systems may be spread over several elements."""
+    """The same by key. A block's systems may be spread over several elements."""
     yardstick = Yardstick.of(data)
     shared = data.context.broadcast(yardstick)
     totals = summed(lists.map(lambda pair: {k: shared.value.tally_judged(pair[0], v) for k, v in pair[1].items()}))
@@ -123,4 +116,4 @@ def added(some: dict[Key, Any], others: dict[Key, Any]) -> dict[Key, Any]:
 
 
 def summed(sums: RDD[dict[Key, Any]]) -> dict[Key, Any]:
-    return sums.reduce(added) if sums.getNumPartitions() <= BLOCKS_SUMMED_ON_DRIVER else sums.treeReduce(added)
+    return added_up(sums, added)

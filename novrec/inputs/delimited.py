@@ -21,6 +21,7 @@ from novrec.inputs.limits import MAX_FIELD_CHARACTERS
 from novrec.inputs.names import distinct, folded, quoted
 from novrec.inputs.problems import LINE_BREAK, MALFORMED, PROBLEM, SEPARATOR, marked
 from novrec.progress import log
+from novrec.text import printable
 
 DELIMITERS = ["\t", ";", ",", "|"]  # a comma may be a decimal mark, so it yields to the first two
 HEADER_WITHIN = 50  # lines
@@ -37,10 +38,11 @@ class Delimited:
     delimiter: str
     quote: str
     preamble: tuple[str, ...]  # the lines before the data: any title, and the header
+    escape: str | None  # of a quote inside a field, where it is not doubled
     optional: int = 0  # unnamed columns at the end, which a row may lack
 
     @classmethod
-    def of(cls, text: str, settings: Input, expected: Collection[str]) -> Delimited:
+    def of(cls, text: str, label: str, settings: Input, expected: Collection[str]) -> Delimited:
         """Work out a file's layout from its start. `expected` holds folded names that its header may have."""
         lines = text[: text.rfind("\n", 0, 1 << 20) + 1 or None].split("\n")[:HEADER_WITHIN]
         cells = [re.split(re.escape(settings.delimiter or "::") + "|[\t;,|]", line) for line in lines]
@@ -53,12 +55,19 @@ class Delimited:
         quote = settings.quote if settings.quote is not None else '"' * (delimiter != "::")
         if settings.columns:
             is_header = filled[start] == [folded(name) for name in settings.columns]
+            if not is_header and len({*filled[start]} & {*expected, *map(folded, settings.columns)}) > 1:
+                raise InputError(
+                    f"{label} starts with a header, {printable(lines[start][:80])}, and `columns` names others: "
+                    f"{', '.join(settings.columns)}.\nRemove `columns`, which is for a file without a header."
+                )
             # Names at the end that no row has are absent columns, as the timestamps are in some copies of MovieLens.
             width = max(line.count(delimiter) for line in lines) + 1
-            return cls(distinct(settings.columns[:width]), delimiter, quote, tuple(lines[: start + is_header]))
+            return cls(
+                distinct(settings.columns[:width]), delimiter, quote, tuple(lines[: start + is_header]), settings.escape
+            )
         header = next(_rows(lines[start], delimiter, quote, strict=False), [""])
         named = max((place + 1 for place, name in enumerate(header) if name.strip()), default=1)
-        return cls(distinct(header), delimiter, quote, tuple(lines[: start + 1]), len(header) - named)
+        return cls(distinct(header), delimiter, quote, tuple(lines[: start + 1]), settings.escape, len(header) - named)
 
     def table(self, text: str, label: str, *, whole: bool = True) -> pa.Table:
         """The rows of a text, every cell a string and an empty one null. Only a `whole` text has to be well formed."""
@@ -68,7 +77,7 @@ class Delimited:
         # Without quotes, splitting is parsing, and Arrow does it much faster.
         if len(body) < ARROW_CHARACTERS and not (self.quote and self.quote in body):
             return self._tabled(pc.split_pattern(pc.split_pattern(pa.array([body]), "\n").flatten(), self.delimiter))
-        rows = _rows(body, self.delimiter, self.quote, strict=whole)
+        rows = _rows(body, self.delimiter, self.quote, self.escape, strict=whole)
         limit = csv.field_size_limit(MAX_FIELD_CHARACTERS)
         try:
             batches = [
@@ -76,11 +85,12 @@ class Delimited:
                 for batch in iter(lambda: list(islice(rows, BATCH_ROWS)), [])
             ]
         except csv.Error as error:
-            line = len(self.preamble) + _line_of_fault(body, self.delimiter, self.quote)
+            line = len(self.preamble) + _line_of_fault(_rows(body, self.delimiter, self.quote, self.escape))
             cause = f"a field is longer than {MAX_FIELD_CHARACTERS:,} characters" if "limit" in str(error) else error
             raise InputError(
                 f"{label}, line {line}: a quote is out of place or never closed ({cause}).\n"
-                'Double any quote inside a quoted field. If quotes are plain text in this file, set quote = "".'
+                r'Double any quote inside a quoted field. Set escape = "\\" if backslashes mark them, or quote = "" if '
+                "quotes are plain text in this file."
             ) from None
         finally:
             csv.field_size_limit(limit)
@@ -116,7 +126,8 @@ class Delimited:
 
     def _parsed(self, line: Column) -> Column:
         """The fields `c0`, `c1` and so on, and `bad`, which is null unless there are too few or too many."""
-        options = {"sep": self.delimiter, "quote": self.quote, "escape": self.quote, "columnNameOfCorruptRecord": "bad"}
+        options = {"sep": self.delimiter, "quote": self.quote, "escape": self.escape or self.quote}
+        options |= {"columnNameOfCorruptRecord": "bad"}
         options |= {"ignoreLeadingWhiteSpace": "true", "ignoreTrailingWhiteSpace": "true"}
         fields = [f"c{place} string" for place in range(len(self.names))]
         return F.from_csv(line, ", ".join([*fields, "bad string"]), options)
@@ -124,7 +135,9 @@ class Delimited:
     def _closed_fields(self) -> str:
         """A pattern for a line in which every field that opens with a quote also closes it."""
         mark, split = re.escape(self.quote or '"'), re.escape(self.delimiter)
-        field = rf"(?: *+{mark}(?:[^{mark}]++|{mark}{mark})*+{mark}|(?! *{mark}))(?:(?!{split}).)*+"
+        escape = re.escape(self.escape or "")
+        inside = f"[^{mark}{escape}]++|{mark}{mark}" + f"|{escape}." * bool(escape)
+        field = rf"(?: *+{mark}(?:{inside})*+{mark}|(?! *{mark}))(?:(?!{split}).)*+"
         return rf"(?s)^{field}(?:{split}{field})*+$"
 
     def _tabled(self, lists: pa.ListArray) -> pa.Table:
@@ -159,22 +172,25 @@ def _sniffed(line: str) -> str:
         return ","  # one column
 
 
-def _rows(text: str, delimiter: str, quote: str, *, strict: bool) -> Iterator[list[str]]:
+def _rows(
+    text: str, delimiter: str, quote: str, escape: str | None = None, *, strict: bool = True
+) -> Iterator[list[str]]:
     if len(delimiter) > 1:
         text, delimiter = text.replace(delimiter, STAND_IN), STAND_IN
     return csv.reader(
         io.StringIO(text),
         delimiter=delimiter,
         quotechar=quote or None,
+        escapechar=escape,
         quoting=csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE,
         skipinitialspace=True,
         strict=strict,
     )
 
 
-def _line_of_fault(text: str, delimiter: str, quote: str) -> int:
+def _line_of_fault(rows: Iterator[list[str]]) -> int:
     """Where the first row that cannot be parsed starts, which may be far above where that shows."""
-    rows, line = _rows(text, delimiter, quote, strict=True), 0
+    line = 0
     try:
         for _ in rows:
             line = rows.line_num  # type: ignore[attr-defined]

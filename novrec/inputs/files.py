@@ -31,7 +31,7 @@ class File:
     modified: float
 
     def __str__(self) -> str:
-        return str(redacted(str(self.place)))
+        return str(self.place)
 
     @property
     def compression(self) -> str | None:
@@ -88,7 +88,7 @@ def files_at(path: str, spark: SparkSession | None, key: str) -> list[File]:
         raise InputError(f"Cannot list {redacted(path)}: {redacted(str(error))}.\nCheck {key}.") from None
     files = [file for file in listed if not re.search(r"/(\.|_[^/=]*(/|$))", file.place.path[len(file.root.path) :])]
     if not files:
-        raise InputError(f"There are no data files at {redacted(str(place))}.\nCheck {key}.")
+        raise InputError(f"There are no data files at {place}.\nCheck {key}.")
     if not any(file.bytes for file in files):
         raise InputError(f"{redacted(path)} is empty.\nCheck that whatever writes it has finished.")
     return sorted((file for file in files if file.bytes), key=lambda file: file.place.path)

@@ -84,7 +84,11 @@ class Files:
         return next(iter(forms)) or next((form for sign, form in SIGNATURES.items() if start.startswith(sign)), "csv")
 
     def _layout(self, form: str, text: str) -> Delimited | JsonLines:
-        return JsonLines() if form == "json" else Delimited.of(text, self.settings, self.expected)
+        return (
+            JsonLines()
+            if form == "json"
+            else Delimited.of(text, redacted(self.settings.path), self.settings, self.expected)
+        )
 
     def _parsed(self, form: str, file: File) -> pa.Table:
         advice = f'Set {self.name}.encoding to the encoding that it has, such as "cp1250" or "cp932".'

@@ -47,14 +47,14 @@ def interactions_of(source: Source, settings: Interactions, as_of: date | None) 
         as_number, time = F.col("time_number"), F.col("seconds")
         seconds = times.seconds(F.col("time"), kinds["time"], as_number, settings.time_format, source, chosen["time"])
         parsed, values["time"] = parsed.withColumn("seconds", seconds), time
-        faults.append((problems.BAD_TIME, _is_not_finite(time)))
+        faults.append((problems.BAD_TIME, _is_no_date(time)))
         if window := _window(as_of, settings.window_days):
             # Only the order of times matters, until a window is cut from them.
             unclear = (
                 F.lit(not settings.time_format) & (time > 0) & ~time.between(*times.PLAUSIBLE) & as_number.isNotNull()
             )
             faults.append((problems.UNCLEAR_TIME, unclear))
-            outside = ((time < window[0]) | (time >= window[1])) & ~unclear & ~_is_not_finite(time)
+            outside = ((time < window[0]) | (time >= window[1])) & ~unclear & ~_is_no_date(time)
     return parsed.select(
         user.alias("user_id"),
         item.alias("item_id"),
@@ -105,6 +105,10 @@ def _window(as_of: date | None, days: int | None) -> tuple[float, float] | None:
         return None
     end = float(((as_of or datetime.now(UTC).date()) - date(1970, 1, 1)).days + 1) * times.DAY
     return (end - days * times.DAY if days else -math.inf), end
+
+
+def _is_no_date(seconds: Column) -> Column:
+    return ~seconds.between(*times.CALENDAR) | seconds.isNull()
 
 
 def _is_not_finite(value: Column) -> Column:

@@ -63,16 +63,17 @@ class Opener:
                 break  # a source sees those above it, so there can be no cycle
             if other.lower() in words:
                 views[other] = self.open(f"sources.{other}", its), its.decimal
-        ids = set(map(folded, self.user_names + self.item_names))
-        return queried(f"{name}.query", settings.query or "", views, ids, self.spark)
+        texts = [*self.user_names, *self.item_names]
+        if items := self.config.items:
+            texts += [items.title or "", items.genres or "", *items.features]
+        return queried(f"{name}.query", settings.query or "", views, set(map(folded, texts)), self.spark)
 
     @cached_property
     def _expected(self) -> set[str]:
         """Every name that the config may be giving a column. The line of a file that has most of them is its header."""
         config = self.config
         names = [*self.user_names, *self.item_names, *(config.items.features if config.items else ())]
-        inputs = [config.interactions, config.items, config.users, config.lists.allow, config.lists.deny]
-        for settings in filter(None, [*inputs, *config.sources.values()]):
+        for settings in config.inputs.values():
             names += [getattr(settings, key, None) or "" for key in ("item", "rating", "time", "title", "genres")]
             names += [word for word in words_of(settings.query) if not word.isdecimal()]
         return {folded(name) for name in names} - {*map(folded, config.sources), *SQL_WORDS}

@@ -25,13 +25,14 @@ def words_of(query: str | None) -> set[str]:
 
 
 def queried(
-    label: str, query: str, views: Mapping[str, tuple[Source, str | None]], ids: Collection[str], spark: SparkSession
+    label: str, query: str, views: Mapping[str, tuple[Source, str | None]], texts: Collection[str], spark: SparkSession
 ) -> Source:
-    """Run a query. `views` has each source by name, with its decimal mark; `ids` has the folded names of id columns.
+    """Run a query. `views` has each source by name, with its decimal mark. The `texts` columns, folded, stay text.
 
     The names hold for this query alone, so a view of the caller's that has the same name is left as it is.
     """
-    frames = {name: _typed(source, decimal, ids) for name, (source, decimal) in views.items()}
+    compared = {word for word in map(folded, words_of(query)) if word not in texts}
+    frames = {name: _typed(source, decimal, compared) for name, (source, decimal) in views.items()}
     hidden = {name: f"novrec_{uuid.uuid4().hex}" for name in frames}
     try:
         for name, frame in frames.items():
@@ -50,12 +51,12 @@ def queried(
     return Source(label, rows, spark)
 
 
-def _typed(source: Source, decimal: str | None, ids: Collection[str]) -> DataFrame:
+def _typed(source: Source, decimal: str | None, compared: Collection[str]) -> DataFrame:
     """Text that holds fractions, as numbers. Spark would compare it with 4 as an integer, and fail or cut it."""
     frame = source.frame()
     if source.text is None:
         return frame
-    names = [name for name in source.text.column_names if name in frame.columns and folded(name) not in ids]
+    names = [name for name in source.text.column_names if name in frame.columns and folded(name) in compared]
     fractions = [name for name in names if _holds_fractions(source.text[name])]
     return frame.withColumns({name: number(F.col(quoted(name)), decimal) for name in fractions})
 

@@ -102,7 +102,9 @@ class Reader:
         rows = source.frame({"user_id": user, **by})
         user_id, _ = id_and_faults(rows, "user_id", problems.NO_USER, source.label)
         segments = rows.select(user_id.alias("user_id"), segment_of(list(by)).alias("segment")).dropna()
-        check_segments(f"lists.{name}", rule.by, segments, rule.rows)
+        check_segments(
+            f"lists.{name}", rule.by, segments, rule.rows, guessed=getattr(self.config.lists, name).by is None
+        )
         return segments
 
     def lists(self, key: str, settings: Input) -> DataFrame:

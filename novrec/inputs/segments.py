@@ -16,7 +16,7 @@ def segment_of(columns: Sequence[str]) -> Column:
     return F.concat(*parts[1:])
 
 
-def check_segments(key: str, by: Sequence[str], users: DataFrame, rule: DataFrame) -> None:
+def check_segments(key: str, by: Sequence[str], users: DataFrame, rule: DataFrame, guessed: bool) -> None:
     """Refuse a rule that would silently fail to bind: its segments are spelled otherwise, or a user is in two."""
     each = users.groupBy("user_id").agg(F.min("segment").alias("segment"), F.max("segment").alias("last"))
     torn = F.min(F.when(F.col("segment") != F.col("last"), F.col("user_id").cast("string")))
@@ -30,7 +30,7 @@ def check_segments(key: str, by: Sequence[str], users: DataFrame, rule: DataFram
         )
     named, free = [row for row in found if row.ruled], [row for row in found if not row.ruled]
     theirs, ours = ([row.segment for row in rows[:3]] for rows in (named, free))
-    if named and not any(row.users for row in named) and key == "lists.allow":
+    if named and not any(row.users for row in named) and (guessed or key == "lists.allow"):
         raise InputError(
             f"{key} binds no user: its {columns} is such as {theirs}, and that of [users] such as {ours}.\n"
             f"Spell them alike, or set {key}.by to the columns that make a segment ([] for none)."

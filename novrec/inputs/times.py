@@ -24,6 +24,7 @@ SPREADSHEET_EPOCH = 25_569  # the serial number of 1 January 1970
 SERIAL_NUMBERS = (SPREADSHEET_EPOCH, 73_050)  # until 2100
 # 1973 to 2223. Outside it, a number is more likely to be a count of days, or a date written as 20240131.
 PLAUSIBLE = (1e8, 8e9)
+CALENDAR = (-6.2e10, 2.53e11)  # the years 5 to 9987
 SPELLINGS_TRIED = 30
 
 _ISO_DATE = r"^\d{4}-\d\d?-\d\d?"

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from novrec.arrays import Flags, Floats, Ints
 from novrec.data.block import UserBlock
@@ -85,4 +86,5 @@ def fit_weights(parts: Sequence[Examples], prior: Floats, pull: float = 1.0, low
         return loss + pull * float(away @ away) / 2, slopes.ravel() @ features + pull * away
 
     bounds = [(lowest, None)] * len(prior)
-    return minimize(objective, prior, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 100}).x
+    with threadpool_limits(1):  # so that the machine's cores do not change the bits
+        return minimize(objective, prior, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 100}).x

@@ -46,7 +46,7 @@ def gigabytes(size: float) -> str:
 def needs_of(config: Config, loaded: Loaded) -> Needs:
     model, profile, catalogue = config.model, loaded.profile, loaded.data.catalogue
     items, users, blocks = profile["items"], profile["users"], profile["blocks"]
-    row = _factor_bytes(config) * (len(REGULARIZATIONS) if model.regularization is None and "bpr" in model.kind else 1)
+    row = _factor_bytes(config)
     pairs = min(items * cocounts.KEEP, profile["likes"] * cocounts.MAX_HISTORY, cocounts.MAX_ENTRIES)
     tables = {"neighbours": 1, "translation": 1, "hybrid": 2}.get(model.kind, 0)
     features = sum(feature.values.nbytes for feature in catalogue.features.values())
@@ -84,4 +84,5 @@ def check_memory(config: Config, loaded: Loaded) -> Needs:
 
 def _factor_bytes(config: Config) -> int:
     has_factors = config.model.kind in ("bpr", "bpr-dist", "als", "hybrid")
-    return 4 * (config.model.factors or FACTORS) * has_factors
+    racing = len(REGULARIZATIONS) if config.model.regularization is None and "bpr" in config.model.kind else 1
+    return 4 * (config.model.factors or FACTORS) * has_factors * racing

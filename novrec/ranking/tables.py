@@ -19,6 +19,8 @@ from novrec.data.exchange import CHUNK_ROWS, frame_of
 from novrec.data.rows import Rows, offsets_of
 from novrec.ranking.scores import Lists
 
+IDS_AT_ONCE = 1_000_000  # of the longest ids, as many as one Arrow array can hold
+
 
 def lists_frame(lists: RDD[tuple[UserBlock, Lists]], data: Dataset, kind: str) -> DataFrame:
     """user_id, item_id, rank, score, source, because."""
@@ -66,17 +68,20 @@ def similar_schema(data: Dataset) -> StructType:
 
 
 def similar_table(similar: sparse.csr_array, data: Dataset) -> pa.Table:
-    rows = Rows(similar.indptr, similar.indices)
+    """Items that nobody may be offered are left out."""
+    kept = data.listable[similar.indices]
+    rows, scores = Rows(similar.indptr, similar.indices).keep(kept), similar.data[kept].astype(np.float32)
     owners = rows.owners
-    order = np.lexsort((rows.items, -similar.data, owners))
+    order = np.lexsort((rows.items, -scores, owners))
     ranks = (np.arange(len(order)) - rows.offsets[owners] + 1).astype(np.int32)
-    columns = [item_ids(data, owners), item_ids(data, rows.items[order]), ranks, similar.data[order].astype(np.float32)]
+    columns = [item_ids(data, owners), item_ids(data, rows.items[order]), ranks, scores[order]]
     return pa.table(columns, names=similar_schema(data).names)
 
 
-def item_ids(data: Dataset, items: Ints) -> pa.Array:
+def item_ids(data: Dataset, items: Ints) -> pa.ChunkedArray:
     """The items' ids in their own type."""
-    return data.catalogue.ids.cast(to_arrow_type(data.item_type)).take(items)
+    ids = data.catalogue.ids.cast(to_arrow_type(data.item_type))
+    return pa.chunked_array([ids.take(part) for part in np.array_split(items, len(items) // IDS_AT_ONCE + 1)])
 
 
 def _coded(places: Ints | Flags, values: pa.Array) -> pa.Array:

@@ -76,7 +76,9 @@ def attempt(
     }
     with run.lock.holding(wait=False), timed_steps() as timings:
         if run.finished:
-            log.info("Run %s is already finished, so it is not computed again.", run.read().id)
+            if (made_by := run.read().manifest["command"]) != command:
+                raise InputError(f"Run id {run.id} is taken by `novrec {made_by}`.\nChoose another.")
+            log.info("Run %s is already finished, so it is not computed again.", run.id)
         with _verdict_on_failure(run):
             previous = None if run.finished else _start(run, header, publishes)
             yield Attempt(run, config, header, timings, previous)

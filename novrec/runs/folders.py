@@ -22,10 +22,8 @@ FORMAT_VERSION = 1
 CURRENT = "CURRENT"
 HEADER = "started.json"  # written first; it marks a folder as novrec's
 MANIFEST = "manifest.json"  # written last; it marks a run as finished
-PARTS = (
-    *(MANIFEST, "recommendations", "similar_items", "popular", "metrics", "model", "report.html"),
-    *("trade-off.svg", "config.toml"),  # of a sweep and of a tuning
-)
+PARTS = (MANIFEST, "recommendations", "similar_items", "popular", "metrics", "model", "report.html")
+STUDY_PARTS = ("trade-off.svg", "config.toml")  # of a sweep and of a tuning
 
 # One path segment on every store, which neither Spark (_ and .) nor a shell (-) treats specially.
 RUN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._+=-]{0,127}")
@@ -93,6 +91,7 @@ class Run:
         self.output, self.id = output, run_id
         self.folder = output.folder / shelf / run_id
         self.lock = lock_at(output.folder / f"locks/{shelf}/{run_id}.lock")
+        self._parts = PARTS if shelf == "runs" else (*PARTS, *STUDY_PARTS)
         self._verdicts = output.folder / ("verdicts" if shelf == "runs" else f"verdicts/{shelf}")
 
     @property
@@ -147,7 +146,7 @@ class Run:
 
     def clear(self) -> None:
         """Delete what novrec wrote. The manifest goes first, so that a half-deleted run never looks finished."""
-        for part in PARTS:
+        for part in self._parts:
             self.folder.delete(part)
 
     def remove(self) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import filelock
 
+from novrec.config.secrets import redacted
 from novrec.errors import NovrecError
 from novrec.progress import log
 from novrec.storage import Folder
@@ -87,7 +88,11 @@ class Lease:
                 continue
             if first_seen is None:
                 first_seen = self._renewed()
-                log.info("Waiting for %s. If its holder is dead, it lapses within %.0f s.", self._path, LEASE_SECONDS)
+                log.info(
+                    "Waiting for %s. If its holder is dead, it lapses within %.0f s.",
+                    redacted(self._path),
+                    LEASE_SECONDS,
+                )
             elif self._renewed() > first_seen and not wait:
                 raise BusyError(f"Another attempt holds {self._path}. Wait for it to end, or stop it.")
             time.sleep(min(1, LEASE_SECONDS / RENEWALS_PER_LEASE))

@@ -4,15 +4,11 @@ from __future__ import annotations
 
 import os
 import uuid
-from collections.abc import Iterator
 from datetime import date
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
-from pydantic import BaseModel
-
 from novrec.config import Config
-from novrec.config.inputs import Input
 from novrec.errors import InputError
 from novrec.storage import Folder
 
@@ -24,8 +20,8 @@ def check_output(config: Config, spark: SparkSession | None, as_of: date | None 
     """Fail now, not after training, if the output is inside an input or cannot be written."""
     try:
         output = Folder(config.output.path, spark)
-        for name, path in _input_paths(config.__dict__):
-            if _is_inside(output, Folder(path.replace("{date}", str(as_of)), spark)):
+        for name, each in config.inputs.items():
+            if (path := each.path) and _is_inside(output, Folder(path.replace("{date}", str(as_of)), spark)):
                 raise InputError(
                     f"output.path ({config.output.path}) is inside {name}.path ({path}), so a run would read what "
                     "earlier runs wrote.\nSet output.path to a folder outside it."
@@ -37,15 +33,6 @@ def check_output(config: Config, spark: SparkSession | None, as_of: date | None 
         raise InputError(
             f"output.path ({config.output.path}) cannot be used: {error}\nSet it to a folder that this job may write."
         ) from error
-
-
-def _input_paths(section: dict[str, object], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for key, value in section.items():
-        if isinstance(value, Input):
-            if value.path:
-                yield prefix + key, value.path
-        elif isinstance(value, BaseModel | dict):
-            yield from _input_paths(dict(value), f"{prefix}{key}.")
 
 
 def _is_inside(output: Folder, pattern: Folder) -> bool:

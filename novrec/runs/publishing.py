@@ -20,15 +20,22 @@ def publish(run: Run, settings: OutputSettings, force: bool = False) -> None:
         if reasons and not force:
             remove_old_runs(output, settings.keep_runs)
             raise GateError(_refusal(run, reasons, current))
-        if current and current.order > run.order:
-            newer = f"run {current.id} ({current.manifest['night']})"
-            _announce(run, "superseded", f"Run {run.id} is kept in {run.folder}, but not published: {newer} is newer.")
+        if obstacle := _overtaken(run, current):
+            _announce(run, "superseded", f"Run {run.id} is kept in {run.folder}, but not published: {obstacle}.")
         else:
             run.lock.check()
             _point_at(run, settings)
             despite = f" --force overrode the gate: {' '.join(reasons)}" if reasons else ""
             _announce(run, "published", f"Published run {run.id}: {run.folder}.{despite}", forced=bool(reasons))
         remove_old_runs(output, settings.keep_runs, spare=current)
+
+
+def _overtaken(run: Run, current: Run | None) -> str | None:
+    if current and current.order > run.order:
+        return f"run {current.id} ({current.manifest['night']}) is newer"
+    if run.output.run(run.manifest["model_run"]).outcome == "withdrawn":
+        return "its model was rolled back while it ran"
+    return None
 
 
 def roll_back(output: Output, settings: OutputSettings, run_id: str | None = None) -> Run:

@@ -9,6 +9,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from novrec.config.secrets import redacted
 from novrec.errors import InputError
 from novrec.storage.hadoop import HadoopStore, qualified
 from novrec.storage.local import LocalStore
@@ -50,7 +51,7 @@ class Folder:
         return child
 
     def __str__(self) -> str:
-        return self.path
+        return redacted(self.path)
 
     @property
     def is_local(self) -> bool:
@@ -92,13 +93,12 @@ class Folder:
     def write_json(self, name: str, value: Any) -> None:
         self.write_bytes(name, json.dumps(value, indent=2, allow_nan=False, default=_plain).encode() + b"\n")
 
-    def read_table(self, name: str, columns: list[str] | None = None, where: dict[str, Any] | None = None) -> pa.Table:
-        """A Parquet file or a folder of parts. `where` keeps the rows whose columns have the given values."""
+    def read_table(self, name: str, columns: list[str] | None = None) -> pa.Table:
+        """A Parquet file or a folder of parts."""
         import pyarrow.parquet as pq
 
-        filters = [(column, "=", value) for column, value in where.items()] if where else None
         with self.store.reading(self._at(name)) as path:
-            return pq.read_table(path, columns=columns, filters=filters, partitioning=None)
+            return pq.read_table(path, columns=columns, partitioning=None)
 
     def write_table(self, name: str, table: pa.Table) -> None:
         """Write one Parquet file. The name may lead through folders, as in `metrics/part-0.parquet`."""

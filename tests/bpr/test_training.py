@@ -5,11 +5,10 @@ import pytest
 from novrec.config.model import ListSettings, ModelSettings
 from novrec.data.validation import with_validation
 from novrec.errors import DivergedError
-from novrec.evaluation.measure import measure
 from novrec.models.bpr import Bpr, model, rounds
 from novrec.ranking.rank import ranked
 from novrec.ranking.rules import Rules
-from tests.made import dataset_of, tastes
+from tests.made import dataset_of, measure, tastes
 
 PAPER = {"kind": "bpr", "factors": 20, "epochs": 60, "learning_rate": 0.01, "regularization": 0.02, "candidates": 4}
 

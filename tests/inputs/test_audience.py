@@ -61,3 +61,10 @@ def test_segments_that_would_silently_fail_to_bind_are_refused(reader, country, 
     read.rule("allow")
     with pytest.raises(InputError, match=message):
         read.segments("allow")
+
+
+def test_a_deny_list_is_not_unbound_by_a_column_that_users_happen_to_share(reader):
+    read = reader("deny", "item_id,name\n1,Dune\n", users="user_id,name\na,first\n")
+    read.rule("deny")
+    with pytest.raises(InputError, match="binds no user"):
+        read.segments("deny")

@@ -200,3 +200,32 @@ def test_whatever_the_csv_module_writes_is_read_back(tmp_path_factory, titles, d
     content = text([("item_id", "title"), *enumerate(titles)], delimiter=delimiter)
     path = saved(tmp_path_factory.getbasetemp() / "property.csv", content, encoding)
     assert [item["title"] or "" for item in items_of(path=path, title="title")] == titles
+
+
+def test_columns_that_contradict_a_header_are_refused(tmp_path):
+    with pytest.raises(InputError, match="starts with a header"):
+        items_of(path=saved(tmp_path / "items.csv", "title,item_id\nDune,1\n"), columns=["item_id", "title"])
+
+
+@pytest.mark.parametrize("small_bytes", [1 << 20, 0])
+def test_quotes_with_backslashes_are_read_with_escape(spark, tmp_path, monkeypatch, small_bytes):
+    monkeypatch.setattr(formats, "SMALL_BYTES", small_bytes)
+    path = saved(tmp_path / "log.csv", 'user_id,item_id\na,"The \\"Best\\", ever"\n')
+    assert log_of(spark, path=path, escape="\\") == ([("a", 'The "Best", ever')], {})
+
+
+def test_a_query_leaves_genres_and_unnamed_columns_as_text(spark, tmp_path):
+    path = saved(tmp_path / "items.csv", 'item_id,genres,size\na,"1,5",8.5\nb,3,9\nc,"2,7",XL\n')
+    query = "SELECT * FROM source WHERE genres <> ''"
+    items = items_of(spark, path=path, query=query, genres="genres", separator=",", title="size")
+    assert [(item["genres"], item["title"]) for item in items] == [
+        (["1", "5"], "8.5"),
+        (["3"], "9"),
+        (["2", "7"], "XL"),
+    ]
+
+
+def test_a_time_beyond_the_calendar_is_counted(spark, tmp_path):
+    path = saved(tmp_path / "log.csv", "user_id,item_id,at\na,1,1700000000\na,2,1700000000000\n")
+    rows, skipped = log_of(spark, path=path, time="at", time_format="seconds", max_unusable=0.5)
+    assert (len(rows), [each["rows"] for each in skipped.values()]) == (1, [1])

@@ -173,3 +173,17 @@ def test_lists_made_today_from_an_old_model_do_not_hold_back_last_nights_trainin
             pass
         assert hourly.header["night"] == "2026-03-01"
         assert training.run.order > hourly.run.order > hourly.previous.order
+
+
+def test_a_recommend_that_outlives_a_rollback_does_not_undo_it(config, tmp_path):
+    night(config, 1)
+    night(config, 2)
+    back(config)
+    night(config, 2, "hourly", command="recommend", model_run="n2")
+    assert (current(tmp_path), verdict(tmp_path, "hourly")["outcome"]) == ("n1\n", "superseded")
+
+
+def test_another_commands_run_id_is_not_taken_for_done(config):
+    night(config, 1)
+    with pytest.raises(InputError, match="taken by `novrec run`"):
+        night(config, 1, command="recommend")

@@ -29,7 +29,7 @@ def test_a_failed_write_leaves_the_old_file(folder):
 def test_a_table_is_read_from_its_parts_here_and_by_spark(folder, spark):
     folder.write_table("lists/a.parquet", pa.table({"user": ["x"], "item": [1]}))
     folder.write_table("lists/b.parquet", pa.table({"user": ["y"], "item": [2]}))
-    assert folder.read_table("lists", ["item"], where={"user": "y"}).to_pylist() == [{"item": 2}]
+    assert folder.read_table("lists", ["item"]).to_pylist() == [{"item": 1}, {"item": 2}]
     assert spark.read.parquet((folder / "lists").pattern).count() == 2
 
 

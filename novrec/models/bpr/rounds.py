@@ -74,13 +74,13 @@ class Rounds:
         blocks, near, done, shards = self.shards.getNumPartitions(), self.near, self.epochs, self.shards
         if self.rounds and self.rounds % ROUNDS_BETWEEN_SHUFFLES == 0:
             shards = shards.keyBy(lambda shard: shard.index).partitionBy(blocks, int).values()
+        # Never unpersisted: Python then deletes its file, and a lost executor's blocks are rebuilt from it.
         items = shards.context.broadcast({point: each.item_factors for point, each in self.standings.items()})
         probe_size = -(-TRIPLES // blocks)
         shards = shards.map(lambda shard: shard.trained(items.value, near.value, done, epochs, probe_size))
         shards.persist(StorageLevel.MEMORY_AND_DISK)
         small = blocks * sum(each.item_factors.nbytes for each in self.standings.values()) <= BYTES_MERGED_ON_DRIVER
         results = shards.map(lambda shard: (shard.reports, shard.changes if small else {})).collect()
-        items.unpersist()  # not destroyed: the blocks of a lost executor are rebuilt from it
         reports = {point: [by_point[point] for by_point, _ in results] for point in self.standings}
         grams = {point: _user_gram(point, each) for point, each in reports.items()}
         size = len(next(iter(self.standings.values())).item_factors)
