@@ -59,9 +59,13 @@ def cost_of(command: Sequence[object]) -> Cost:
 
 
 def _memory(process: psutil.Process) -> tuple[int, int, int]:
-    family = {member: member.memory_info().rss for member in [process, *process.children(recursive=True)]}
-    workers = [size for member, size in family.items() if any(word.endswith(".daemon") for word in member.cmdline())]
-    return sum(family.values()), family[process], max(workers, default=0)
+    total = worker = 0
+    for member in [process, *process.children(recursive=True)]:
+        with suppress(psutil.Error):  # it has just ended
+            size = member.memory_info().rss
+            total += size
+            worker = max(worker, size * any(word.endswith(".daemon") for word in member.cmdline()))
+    return total, process.memory_info().rss, worker
 
 
 def write_config(log: Log, scratch: Path, model: dict[str, Any], ratings: str = "parquet", **tables: Any) -> Path:

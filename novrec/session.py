@@ -94,7 +94,9 @@ def local_settings() -> dict[str, str]:
         "spark.master": "local[*]",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.memory": f"{heap}m",
-        "spark.driver.defaultJavaOptions": "-XX:+UseParallelGC -Xmn384m",
+        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -XX:InitialRAMPercentage=8 -XX:MetaspaceSize=256m",
+        # With no network between tasks, packing their arrays costs more than it saves.
+        **{f"spark.{kind}.compress": "false" for kind in ("rdd", "shuffle", "broadcast")},
         "spark.ui.enabled": "false",
         "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
     }

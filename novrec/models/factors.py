@@ -48,7 +48,8 @@ class Factors:
             return pa.table(columns, names=_USERS.names)
 
         tables = data.blocks.zip(self.users).map(lambda pair: table(*pair))
-        frame_of(data.spark, tables, _USERS).write.parquet((folder / "user_factors").uri)
+        writer = frame_of(data.spark, tables, _USERS).write.option("parquet.enable.dictionary", False)  # none repeat
+        writer.parquet((folder / "user_factors").uri)
         save_items(folder, self.items)
 
 

@@ -10,7 +10,7 @@ from novrec.config import Config
 from novrec.data.loading import Loaded
 from novrec.errors import InputError
 from novrec.models import cocounts
-from novrec.models.bpr.schedule import FACTORS, REGULARIZATIONS
+from novrec.models.bpr.schedule import FACTORS
 from novrec.progress import log
 
 MB, GB = 1 << 20, 1 << 30
@@ -84,5 +84,4 @@ def check_memory(config: Config, loaded: Loaded) -> Needs:
 
 def _factor_bytes(config: Config) -> int:
     has_factors = config.model.kind in ("bpr", "bpr-dist", "als", "hybrid")
-    racing = len(REGULARIZATIONS) if config.model.regularization is None and "bpr" in config.model.kind else 1
-    return 4 * (config.model.factors or FACTORS) * has_factors * racing
+    return 4 * (config.model.factors or FACTORS) * has_factors

@@ -14,9 +14,9 @@ from novrec.simd import aligned_copy, vector_rows
 from tests.made import rows_of, tastes
 
 
-def plain_step(users, items, user, item, negative, rate, regularization):
+def plain_step(users, items, user, item, negative, rate, regularization, g=None):
     p, liked, other = users[user].copy(), items[item].copy(), items[negative].copy()
-    g = expit(-p @ (liked - other))
+    g = expit(-p @ (liked - other)) if g is None else g
     users[user] += rate * (g * (liked - other) - regularization * p)
     items[item] += rate * (g * p - regularization * liked)
     items[negative] += rate * (-g * p - regularization * other)
@@ -32,13 +32,14 @@ def test_a_window_is_learned_as_the_plain_update_rule_learns_it(factors, candida
     scratch.window[:96] = samples
     fast = aligned_copy(users), aligned_copy(items)
 
-    kernel.learn(*(vector_rows(each, each.shape[1]) for each in fast), scratch, np.float32([0.05, 0.05, 0.1]))
+    kernel.learn(*(vector_rows(each, each.shape[1]) for each in fast), scratch, np.float32([0.05, 0.05, 0.1]), True)
 
     tally = np.zeros((400, 2))
     for batch in np.split(samples, 96 // kernel.BATCH):
         negatives = [max(others, key=lambda other: users[user] @ items[other]) for user, _, *others in batch]
-        for (user, item, *_), negative in zip(batch, negatives, strict=True):
-            tally[[item, negative]] += plain_step(users, items, user, item, negative, 0.05, 0.1), 1
+        gradients = expit(-(users[batch[:, 0]] * (items[batch[:, 1]] - items[negatives])).sum(axis=1))
+        for (user, item, *_), negative, g in zip(batch, negatives, gradients, strict=True):
+            tally[[item, negative]] += plain_step(users, items, user, item, negative, 0.05, 0.1, g), 1
     np.testing.assert_allclose(fast[0][:, :factors], users, atol=5e-4)  # the sigmoid is a table
     np.testing.assert_allclose(fast[1][:, :factors], items, atol=5e-4)
     np.testing.assert_allclose(scratch.tally, tally, atol=0.03)
@@ -58,7 +59,7 @@ def test_the_kernel_compiles_to_arm_vector_instructions():
 
     rows = numba.typeof(vector_rows(aligned_copy(np.zeros((1, 20))), 32))
     step = numba.njit(kernel._step.py_func, _nrt=False)
-    step.compile((rows, rows, numba.float32[:, ::1], numba.int32, numba.int32, numba.int32, numba.float32[::1]))
+    step.compile((rows, rows, *[numba.int32] * 3, *[numba.float32] * 4))
     llvmlite.binding.initialize_all_targets()
     llvmlite.binding.initialize_all_asmprinters()
     arm = llvmlite.binding.Target.from_triple("aarch64-linux-gnu").create_target_machine()

@@ -26,9 +26,9 @@ def test_a_pool_holds_the_items_within_tau_equally_often_or_else_all(genres, tau
 
 def test_beta_is_the_share_of_negatives_that_are_near():
     near = NearItems.of(genres_of(["a"] * 11 + ["b"] * 90), 0.6)
-    factors = np.zeros((2000, 20), np.float32), np.zeros((101, 20), np.float32)
-    learned = train_block(rows_of([[0]] * 2000), *factors, near, Sgd(0.01, 0, 1, 0.8), 5, np.random.default_rng(0))
-    assert abs(learned.tally[1:11, 1].sum() / 10_000 - (0.8 + 0.2 * 10 / 100)) < 0.015
+    factors = np.zeros((8000, 20), np.float32), np.zeros((101, 20), np.float32)
+    learned = train_block(rows_of([[0]] * 8000), *factors, near, Sgd(0.01, 0, 1, 0.8), 5, np.random.default_rng(0))
+    assert abs(learned.tally[1:11, 1].sum() / 40_000 - (0.8 + 0.2 * 10 / 100)) < 0.015
 
 
 def test_the_table_stays_bounded_when_every_item_has_its_own_tags(monkeypatch):

@@ -59,13 +59,15 @@ def test_distance_constrained_sampling_raises_novelty(data):
     assert distant["ndcg"] > 0.6 * plain["ndcg"]
 
 
-def test_merging_on_the_executors_and_cutting_the_lineage_change_nothing(data, monkeypatch):
-    expected = fitted(data, epochs=30).outcome.factors
-    monkeypatch.setattr(rounds, "BYTES_MERGED_ON_DRIVER", 0)
-    monkeypatch.setattr(rounds, "ROUNDS_BETWEEN_SHUFFLES", 1)
-    actual = fitted(data, epochs=30).outcome.factors
-    np.testing.assert_allclose(actual.items, expected.items, atol=1e-4)
-    np.testing.assert_allclose(np.vstack(actual.users.collect()), np.vstack(expected.users.collect()), atol=1e-4)
+@pytest.mark.parametrize(
+    ("setting", "value", "epochs"), [("BYTES_MERGED_ON_DRIVER", 0, 2), ("ROUNDS_BETWEEN_SHUFFLES", 1, 10)]
+)
+def test_merging_on_the_executors_and_cutting_the_lineage_change_nothing(data, monkeypatch, setting, value, epochs):
+    expected = fitted(data, epochs=epochs).outcome.factors
+    monkeypatch.setattr(rounds, setting, value)
+    actual = fitted(data, epochs=epochs).outcome.factors
+    np.testing.assert_allclose(actual.items, expected.items, atol=1e-6)
+    assert np.array_equal(np.vstack(actual.users.collect()), np.vstack(expected.users.collect()))
 
 
 def test_lost_blocks_are_rebuilt_to_the_same_bits(data):

@@ -104,7 +104,7 @@ def test_factors_that_could_not_reach_the_driver_are_refused_at_once(command, mo
     monkeypatch.setattr("novrec.pipeline.memory.FACTORS", 2**28)
     result = command("check", "--set", "model.kind=bpr")
     assert result.exit_code == 2
-    assert "The factors of 5 items take 15.0 GB" in result.stderr
+    assert "The factors of 5 items take 5.0 GB" in result.stderr
 
 
 def test_show_gives_the_history_the_list_and_its_reasons_as_plain_text(command, published):

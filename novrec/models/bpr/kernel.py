@@ -18,7 +18,7 @@ from novrec.simd import LANES, VectorRows, either, load, prefetch, store, total
 
 WINDOW = 1024  # samples; with their candidates they fit the first-level cache
 INTERLEAVE = 17  # coprime to WINDOW. Neighbouring slots get different users, so one update need not wait for the last
-BATCH = 32  # samples whose negatives are chosen before any is learned, so that the choices can overlap
+BATCH = 16  # samples whose gradients are found before any is applied, so that the CPU can overlap them
 AHEAD = 8  # samples between asking for a row and using it
 TRIES = 16  # liked candidates in a row, after which a pool is given up
 
@@ -33,6 +33,7 @@ class Scratch(NamedTuple):
     """One thread's working memory. A slot of the window is a user, a liked item and the candidates; user -1 is none."""
 
     window: Ints
+    gradients: Floats  # of a batch
     liked: Flags  # by the user whose samples are being drawn
     cursors: Ints  # the next place in each pool
     tally: Floats  # for each item, Σ g·(1 - g)·|p|² and the number of the samples that touched it
@@ -43,7 +44,8 @@ class Scratch(NamedTuple):
         items = len(pools.of_item)
         window = np.full((WINDOW + AHEAD, 2 + candidates), -1, np.int32)
         cursors = pools.offsets[:-1] + (rng.random(len(pools.offsets) - 1) * np.diff(pools.offsets)).astype(np.int64)
-        return cls(window, np.zeros(items, bool), cursors, np.zeros((items, 2), f32), (0,) * candidates)
+        tally = np.zeros((items, 2), f32)
+        return cls(window, np.zeros(BATCH, f32), np.zeros(items, bool), cursors, tally, (0,) * candidates)
 
 
 @lean_kernel
@@ -58,27 +60,34 @@ def epoch(
     rates: Floats,
     beta: float,
     seed: np.uint64,
+    tallies: bool,
 ) -> None:
     """Learn each like of `users` once. `rates` are the users' learning rate, the items', and the regularization."""
     window, liked, slot = scratch.window, scratch.liked, u64(0)
     near_below = u64(beta * 2**32)
-    for user in users:
+    for turn, user in enumerate(users):
+        prefetch(offsets, users[min(turn + 8, len(users) - 1)])
+        coming = users[min(turn + 4, len(users) - 1)]
+        prefetch(likes, offsets[coming])
+        prefetch(likes, offsets[coming] + LANES)
+        prefetch(user_rows, coming)
         start, end = u64(offsets[user]), u64(offsets[user + 1])
         for at in range(start, end):
             liked[u64(likes[at])] = True
         for at in range(start, end):
-            item = likes[at]
-            seed = seed * u64(6364136223846793005) + u64(1442695040888963407)  # Knuth's MMIX generator
-            pool = pools.of_item[u64(item)] * (seed >> u64(32) < near_below)
-            if _draw(pools, u64(pool), scratch, slot) or _draw(pools, u64(0), scratch, slot):
+            item, pool = likes[at], u64(0)
+            if near_below:
+                seed = seed * u64(6364136223846793005) + u64(1442695040888963407)  # Knuth's MMIX generator
+                pool = either(seed >> u64(32) < near_below, u64(pools.of_item[u64(item)]), pool)
+            if _draw(pools, pool, scratch, slot) or _draw(pools, u64(0), scratch, slot):
                 window[slot, 0], window[slot, 1] = user, item
             slot = (slot + u64(INTERLEAVE)) % u64(WINDOW)
             if slot == 0:
-                learn(user_rows, item_rows, scratch, rates)
+                learn(user_rows, item_rows, scratch, rates, tallies)
         for at in range(start, end):
             liked[u64(likes[at])] = False
     if slot:
-        learn(user_rows, item_rows, scratch, rates)
+        learn(user_rows, item_rows, scratch, rates, tallies)
 
 
 @inline_kernel
@@ -100,28 +109,28 @@ def _draw(pools: Pools, pool: np.uint64, scratch: Scratch, slot: np.uint64) -> b
 
 
 @lean_kernel
-def learn(user_rows: VectorRows, item_rows: VectorRows, scratch: Scratch, rates: Floats) -> None:
+def learn(user_rows: VectorRows, item_rows: VectorRows, scratch: Scratch, rates: Floats, tallies: bool) -> None:
     """Take one step for each sample in the window, against its highest-scoring candidate, and empty the window."""
-    window, candidates = scratch.window, len(scratch.slot_shape)
-    for batch in range(0, WINDOW, BATCH):
-        if candidates > 1:
-            for slot in range(u64(batch), u64(batch + BATCH)):
-                _fetch(user_rows, item_rows, scratch, slot + u64(AHEAD))
-                if window[slot, 0] >= 0:
-                    window[slot, 2] = _highest_scoring(user_rows, item_rows, scratch, slot)
-        for slot in range(u64(batch), u64(batch + BATCH)):
-            if candidates == 1:
-                _fetch(user_rows, item_rows, scratch, slot + u64(AHEAD))
+    window, gradients, candidates = scratch.window, scratch.gradients, len(scratch.slot_shape)
+    user_rate, item_rate, regularization = rates[0], rates[1], rates[2]
+    for first in range(u64(0), u64(WINDOW), u64(BATCH)):
+        for slot in range(first, first + u64(BATCH)):
+            for column in range(1, 2 + candidates):
+                prefetch(item_rows, window[slot + u64(AHEAD), column])
             if window[slot, 0] >= 0:
-                _step(user_rows, item_rows, scratch.tally, window[slot, 0], window[slot, 1], window[slot, 2], rates)
+                if candidates > 1:
+                    window[slot, 2] = _highest_scoring(user_rows, item_rows, scratch, slot)
+                difference = load(item_rows, window[slot, 1]) - load(item_rows, window[slot, 2])
+                gradients[slot - first] = total(load(user_rows, window[slot, 0]) * difference)
+        for place in range(BATCH):
+            gradients[place] = _gradient(gradients[place])
+        for slot in range(first, first + u64(BATCH)):
+            user, item, negative, g = window[slot, 0], window[slot, 1], window[slot, 2], gradients[slot - first]
+            if user >= 0:
+                if tallies:
+                    _tally(scratch.tally, load(user_rows, user), item, negative, g)
+                _step(user_rows, item_rows, user, item, negative, g, user_rate, item_rate, regularization)
                 window[slot, 0] = -1
-
-
-@inline_kernel
-def _fetch(user_rows: VectorRows, item_rows: VectorRows, scratch: Scratch, slot: np.uint64) -> None:
-    prefetch(user_rows, scratch.window[slot, 0])
-    for column in range(1, 2 + len(scratch.slot_shape)):
-        prefetch(item_rows, scratch.window[slot, column])
 
 
 @inline_kernel
@@ -138,16 +147,25 @@ def _highest_scoring(user_rows: VectorRows, item_rows: VectorRows, scratch: Scra
 
 @inline_kernel
 def _step(
-    user_rows: VectorRows, item_rows: VectorRows, tally: Floats, user: int, item: int, negative: int, rates: Floats
+    user_rows: VectorRows,
+    item_rows: VectorRows,
+    user: int,
+    item: int,
+    negative: int,
+    g: float,
+    user_rate: float,
+    item_rate: float,
+    regularization: float,
 ) -> None:
-    user_rate, item_rate, regularization = rates[0], rates[1], rates[2]
     p, q_item, q_negative = load(user_rows, user), load(item_rows, item), load(item_rows, negative)
-    difference = q_item - q_negative
-    g = _gradient(total(p * difference))
-    store(user_rows, user, (f32(1) - user_rate * regularization) * p + (user_rate * g) * difference)
+    store(user_rows, user, (f32(1) - user_rate * regularization) * p + (user_rate * g) * (q_item - q_negative))
     decay, pull = f32(1) - item_rate * regularization, (item_rate * g) * p
     store(item_rows, item, decay * q_item + pull)
     store(item_rows, negative, decay * q_negative - pull)
+
+
+@inline_kernel
+def _tally(tally: Floats, p: Floats, item: int, negative: int, g: float) -> None:
     curvature = g * (f32(1) - g) * total(p * p)
     for touched in (u64(item), u64(negative)):
         tally[touched, 0] += curvature

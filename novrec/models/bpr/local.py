@@ -13,6 +13,8 @@ from novrec.models.bpr.kernel import Scratch, epoch
 from novrec.models.bpr.negatives import NearItems
 from novrec.simd import aligned_copy, vector_rows
 
+TALLY_EVERY = 5  # epochs. The tally costs a quarter of an epoch's time, and the merge needs only its size
+
 
 @dataclass(frozen=True)
 class Sgd:
@@ -46,12 +48,14 @@ def train_block(
     pools = near.deal(likes.items, epochs * sgd.candidates, sgd.beta, rng)
     rates = np.array([sgd.learning_rate, sgd.learning_rate * sgd.learns_items, sgd.regularization], np.float32)
     order = rng.permutation(np.flatnonzero(likes.lengths)).astype(np.int32)  # neighbouring ids may share tastes
+    tallied = range(min(epochs, TALLY_EVERY) // 2, epochs, TALLY_EVERY)
 
     def work(thread: int, rng: np.random.Generator) -> Floats:
         scratch, mine = Scratch.of(pools, sgd.candidates, rng), order[thread::threads].copy()
-        for seed in rng.integers(2**64, size=epochs, dtype=np.uint64):
-            epoch(mine, likes.offsets, likes.items, user_rows, item_rows, pools, scratch, rates, sgd.beta, seed)
-        return scratch.tally
+        arrays = mine, likes.offsets, likes.items, user_rows, item_rows, pools, scratch, rates
+        for number, seed in enumerate(rng.integers(2**64, size=epochs, dtype=np.uint64)):
+            epoch(*arrays, sgd.beta, seed, number in tallied)
+        return scratch.tally * np.float32(epochs / len(tallied))
 
     with ThreadPoolExecutor(threads) as pool:
         tally = np.sum(list(pool.map(work, range(threads), rng.spawn(threads))), axis=0)

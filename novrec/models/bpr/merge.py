@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from novrec.arrays import Floats, Ints
 
@@ -26,18 +27,22 @@ class Change:
     steps: Floats
     curvature: Floats  # Σ lr·g·(1 - g)·|p|² over each item's samples
     decay: Floats  # Σ lr·regularization
+    user_gram: Floats  # Σ n·p·pᵀ over the block's users, where n is the number of their likes
 
     def within(self, start: int, end: int) -> Change:
         """The part for a range of items, numbered from its start."""
         part = slice(*np.searchsorted(self.items, [start, end]))
-        return Change(self.items[part] - start, self.steps[part], self.curvature[part], self.decay[part])
+        return Change(
+            self.items[part] - start, self.steps[part], self.curvature[part], self.decay[part], self.user_gram
+        )
 
 
-def merged_step(changes: Sequence[Change], size: int, user_gram: Floats) -> Floats:
-    """How each of `size` items moves. `user_gram` is Σ n·p·pᵀ over the users, where n is the number of their likes.
-
-    The changes are added in the order given, so that the result has the same bits on any cluster.
-    """
+@np.errstate(all="ignore")  # the driver reports a divergence
+def merged_step(changes: Sequence[Change], size: int) -> Floats:
+    """How each of `size` items moves. Changes are added in the order given, so any cluster gets the same bits."""
+    user_gram = np.sum([change.user_gram for change in changes], axis=0, dtype=np.float64)
+    if not np.isfinite(user_gram).all():
+        return np.full((size, len(user_gram)), np.nan, np.float32)
     variances, axes = np.linalg.eigh(user_gram)
     stiffness = np.clip(STIFFNESS * variances / max(variances.sum(), 1e-30), 0, 1).astype(np.float32)
     axes = axes.astype(np.float32)
@@ -48,7 +53,8 @@ def merged_step(changes: Sequence[Change], size: int, user_gram: Floats) -> Floa
         steps[items] += change.steps
         joint[items] += progress
         separate[items] -= np.expm1(-progress)
-    return (steps @ axes * merge_share(joint, separate)) @ axes.T
+    with threadpool_limits(1):
+        return (steps @ axes * merge_share(joint, separate)) @ axes.T
 
 
 def merge_share(joint_progress: Floats, separate_gain: Floats) -> Floats:

@@ -35,6 +35,7 @@ WARM_SHARE = 3  # a warm start trains for a third of a cold one's epochs, at mos
 # starts had up to a tenth less nDCG than cold ones without this, and none less with it.
 WARM_SCALE = 0.4
 FOLD_IN_EPOCHS = 100
+RACED_FLOATS = 2**24  # of item factors. With more, moving several copies would be most of the job
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Bpr(Model):
         can_choose = data.counts.judged >= schedule.FEWEST_WATCHED
         usual = schedule.MOST_EPOCHS if can_choose else schedule.EPOCHS
         epochs = settings.epochs or (-(-start.cold_epochs // WARM_SHARE) if start else usual)
-        points = [point_of(settings, seed, each) for each in _choices(settings, can_choose, start)]
+        points = [point_of(settings, seed, each) for each in _choices(data, settings, can_choose, start)]
         finish_epochs = _finish_epochs(data, epochs) if settings.epochs else 0
         plan = epochs - finish_epochs, settings.local_epochs, origin
         if len(points) > 1 or (can_choose and not settings.epochs):
@@ -119,11 +120,13 @@ class Bpr(Model):
         }
 
 
-def _choices(settings: ModelSettings, can_choose: bool, start: Bpr | None) -> Sequence[tuple[float, int]]:
+def _choices(
+    data: Dataset, settings: ModelSettings, can_choose: bool, start: Bpr | None
+) -> Sequence[tuple[float, int]]:
     if start:
         return [(start.outcome.point.sgd.regularization, start.outcome.point.sgd.candidates)]
     strongest, gentlest, _ = schedule.REGULARIZATIONS
-    if settings.regularization is not None:
+    if settings.regularization is not None or len(data.catalogue) * point_of(settings, 0).factors > RACED_FLOATS:
         return [strongest]
     return schedule.REGULARIZATIONS if can_choose else [gentlest]
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import numpy as np
 from pyspark import RDD, Broadcast, StorageLevel
@@ -79,16 +80,10 @@ class Rounds:
         probe_size = -(-TRIPLES // blocks)
         shards = shards.map(lambda shard: shard.trained(items.value, near.value, done, epochs, probe_size))
         shards.persist(StorageLevel.MEMORY_AND_DISK)
-        small = blocks * sum(each.item_factors.nbytes for each in self.standings.values()) <= BYTES_MERGED_ON_DRIVER
-        results = shards.map(lambda shard: (shard.reports, shard.changes if small else {})).collect()
-        reports = {point: [by_point[point] for by_point, _ in results] for point in self.standings}
-        grams = {point: _user_gram(point, each) for point, each in reports.items()}
-        size = len(next(iter(self.standings.values())).item_factors)
-        if small:
-            steps = {p: merged_step([changes[p] for _, changes in results], size, gram) for p, gram in grams.items()}
-        else:
-            steps = _merged_by_range(shards, size, grams)
-        standings = {point: self._moved(point, steps[point], reports[point]) for point in self.standings}
+        steps, reports = _merged(shards, [each.item_factors for each in self.standings.values()])
+        standings = {
+            point: self._moved(point, steps[point], [each[point] for each in reports]) for point in self.standings
+        }
         return Rounds(shards, near, standings, self.rounds + 1, done + epochs)
 
     def factors(self, point: Point) -> Factors:
@@ -99,39 +94,43 @@ class Rounds:
             self.shards.unpersist()
 
     def _moved(self, point: Point, step: Floats, reports: Sequence[Report]) -> Standing:
-        _check_bounded(point, step)
         before, probe = self.standings[point], Probe.joined([report.probe for report in reports])
+        if not all(max(values.max(), -values.min()) < LARGEST_FACTOR for values in (step, probe.user_factors)):
+            raise DivergedError(
+                f"Training diverged with learning_rate = {point.sgd.learning_rate:g} and regularization = "
+                f"{point.sgd.regularization:g}.\nLower model.learning_rate; 0.01 to 0.05 suits most logs."
+            )
         item_factors, loss = probe.guarded(before.item_factors, step, before.loss if len(reports) > 1 else math.inf)
         return Standing(item_factors, loss, np.vstack([report.watched_factors for report in reports]))
 
 
-def _user_gram(point: Point, reports: Sequence[Report]) -> Floats:
-    for report in reports:
-        _check_bounded(point, report.probe.user_factors)
-        _check_bounded(point, report.user_gram, limit=math.inf)
-    return np.sum([report.user_gram for report in reports], axis=0, dtype=np.float64)
+@dataclass(frozen=True)
+class _Part:
+    """One block's changes to one range of items. Its reports ride along with the first range."""
+
+    block: int
+    size: int
+    changes: dict[Point, Change]
+    reports: Mapping[Point, Report]
 
 
-def _check_bounded(point: Point, values: Floats, limit: float = LARGEST_FACTOR) -> None:
-    if not np.abs(values).max(initial=0) < limit:
-        raise DivergedError(
-            f"Training diverged with learning_rate = {point.sgd.learning_rate:g} and "
-            f"regularization = {point.sgd.regularization:g}.\nLower model.learning_rate; 0.01 to 0.05 suits most logs."
-        )
+def _merged(shards: RDD[Shard], copies: Sequence[Floats]) -> tuple[dict[Point, Floats], list[Mapping[Point, Report]]]:
+    """Each point's step, and each block's reports, in one Spark job."""
+    blocks = shards.getNumPartitions()
+    ranges = 1 if blocks * sum(each.nbytes for each in copies) <= BYTES_MERGED_ON_DRIVER else blocks
+    edges = np.linspace(0, len(copies[0]), ranges + 1).astype(int).tolist()
 
+    def parts(shard: Shard) -> Iterator[tuple[int, _Part]]:
+        for k, (start, end) in enumerate(pairwise(edges)):
+            changes = {point: change.within(start, end) for point, change in shard.changes.items()}
+            yield k, _Part(shard.index, end - start, changes, {} if k else shard.reports)
 
-def _merged_by_range(shards: RDD[Shard], size: int, grams: Mapping[Point, Floats]) -> dict[Point, Floats]:
-    count = shards.getNumPartitions()
-    edges = np.linspace(0, size, count + 1).astype(int)
+    def merge(parts: list[_Part]) -> tuple[dict[Point, Floats], list[Mapping[Point, Report]]]:
+        first, *_ = parts = sorted(parts, key=lambda part: part.block)
+        steps = {point: merged_step([part.changes[point] for part in parts], first.size) for point in first.changes}
+        return steps, [part.reports for part in parts]
 
-    def parts(shard: Shard) -> Iterator[tuple[int, tuple[int, int, dict[Point, Change]]]]:
-        for k in range(count):
-            yield k, (shard.index, k, {point: each.within(*edges[k : k + 2]) for point, each in shard.changes.items()})
-
-    def merge(parts: list[tuple[int, int, dict[Point, Change]]]) -> dict[Point, Floats]:
-        parts.sort(key=lambda part: part[0])
-        width = np.diff(edges)[parts[0][1]]
-        return {point: merged_step([part[2][point] for part in parts], width, gram) for point, gram in grams.items()}
-
-    ranges = gathered(shards.flatMap(parts), count).map(merge).collect()
-    return {point: np.vstack([steps[point] for steps in ranges]) for point in grams}
+    keyed = shards.flatMap(parts)
+    merged = [merge(keyed.values().collect())] if ranges == 1 else gathered(keyed, ranges).map(merge).collect()
+    first_steps, reports = merged[0]
+    return {point: np.vstack([steps[point] for steps, _ in merged]) for point in first_steps}, reports

@@ -39,7 +39,6 @@ class Point:
 class Report:
     """What the driver learns of one block and one point in a round, besides the change."""
 
-    user_gram: Floats
     probe: Probe
     watched_factors: Floats
 
@@ -74,11 +73,11 @@ class Shard:
             triples[point] = probed, items = self.triples.get(point) or draw_triples(
                 self.likes, table, sgd, probe_size, np.random.default_rng([point.seed, PROBE, self.index])
             )
-            touched = np.flatnonzero(learned.tally[:, 1]).astype(np.int32)
+            touched = np.flatnonzero((learned.item_factors != before).any(axis=1)).astype(np.int32)
             curvature, samples = learned.tally[touched].T * np.float32(sgd.learning_rate)
             with np.errstate(all="ignore"):  # the driver reports a divergence
-                steps = (learned.item_factors - before)[touched]
+                steps = learned.item_factors[touched] - before[touched]
                 gram = users.T * self.likes.lengths.astype(np.float32) @ users
-            changes[point] = Change(touched, steps, curvature, samples * np.float32(sgd.regularization))
-            reports[point] = Report(gram, Probe(users[probed], items), users[self.watched])
+            changes[point] = Change(touched, steps, curvature, samples * np.float32(sgd.regularization), gram)
+            reports[point] = Report(Probe(users[probed], items), users[self.watched])
         return Shard(self.index, self.likes, self.watched, user_factors, triples, changes, reports)
