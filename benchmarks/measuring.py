@@ -64,7 +64,7 @@ def _memory(process: psutil.Process) -> tuple[int, int, int]:
         with suppress(psutil.Error):  # it has just ended
             size = member.memory_info().rss
             total += size
-            worker = max(worker, size * any(word.endswith(".daemon") for word in member.cmdline()))
+            worker = max(worker, size * (member.cmdline()[1:3] == ["-m", "novrec.daemon"]))
     return total, process.memory_info().rss, worker
 
 

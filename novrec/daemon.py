@@ -27,13 +27,12 @@ def main() -> None:
     import pyspark.daemon
     import pyspark.worker
 
-    import novrec.data.assembly
-    import novrec.data.scan
-    import novrec.evaluation.measure
-    import novrec.ranking.rank
-    import novrec.ranking.top
+    import novrec.data.loading
+    import novrec.models.bpr
+    import novrec.runs.contents  # noqa: F401
+    from novrec.ranking.dense import similar_by_cosine
 
-    novrec.ranking.top.best(np.zeros((1, 1), np.float32), 1)  # Numba sets itself up on the first call
+    similar_by_cosine(np.ones((2, 1), np.float32), np.ones(2, int), 1)  # loads Numba and the ranking kernels
     gc.freeze()  # a worker collects garbage after every task, and need not look through the libraries
     gc.enable()
     pyspark.daemon.manager()

@@ -8,7 +8,9 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 
 import psutil
@@ -21,6 +23,10 @@ from novrec.errors import InputError, NovrecError
 from novrec.progress import step
 
 HEAP_SHARE = 0.25  # of the machine's memory. The arrays live in Python workers, which need the rest
+# A batch job wants throughput, and no full collections while the heap and the class space first grow.
+JAVA_OPTIONS = (
+    "-XX:+IgnoreUnrecognizedVMOptions -XX:+UseParallelGC -Xmn384m -XX:MetaspaceSize=256m -XX:+UseTransparentHugePages"
+)
 
 DEFAULTS = {
     "spark.app.name": "novrec",
@@ -30,6 +36,7 @@ DEFAULTS = {
     "spark.sql.legacy.parquet.nanosAsLong": "true",  # pandas writes times in nanoseconds
     "spark.sql.codegen.hugeMethodLimit": "8000",  # the JVM never compiles a longer method
 }
+SLOW_IMPORTS = ("pandas", "scipy.sparse", "scipy.special", "numba")
 NOISY_LOGGERS = ("SQLQueryContextLogger", "DataFrameQueryContextLogger")  # they print a bad query's traceback
 LOCAL_WORKERS = {
     "spark.python.daemon.module": "novrec.daemon",
@@ -41,12 +48,17 @@ LOCAL_WORKERS = {
 @contextmanager
 def session_for(config: Config) -> Iterator[SparkSession]:
     """Start Spark for as long as a command runs. spark-submit's settings win over `[spark]`, and those over ours."""
-    with step("Starting Spark"):
-        spark = _submitted(config) if "PYSPARK_GATEWAY_PORT" in os.environ else _launched(config)
-    try:
-        yield spark
-    finally:
-        spark.stop()
+    with ThreadPoolExecutor(1) as meanwhile:
+        with step("Starting Spark"):
+            imported = meanwhile.map(import_module, SLOW_IMPORTS)
+            spark = _submitted(config) if "PYSPARK_GATEWAY_PORT" in os.environ else _launched(config)
+            list(imported)
+        try:
+            # The Python daemon starts with its first task. This one has it load while the first query is planned.
+            meanwhile.submit(spark.sparkContext.parallelize([], 1).count)
+            yield spark
+        finally:
+            spark.stop()
 
 
 def require_classic(spark: SparkSession) -> None:
@@ -94,7 +106,8 @@ def local_settings() -> dict[str, str]:
         "spark.master": "local[*]",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.memory": f"{heap}m",
-        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -XX:InitialRAMPercentage=8 -XX:MetaspaceSize=256m",
+        "spark.driver.extraJavaOptions": JAVA_OPTIONS,
+        "spark.buffer.size": str(1 << 20),  # blocks cross to Python in megabytes
         # With no network between tasks, packing their arrays costs more than it saves.
         **{f"spark.{kind}.compress": "false" for kind in ("rdd", "shuffle", "broadcast")},
         "spark.ui.enabled": "false",
