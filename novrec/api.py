@@ -26,7 +26,7 @@ from novrec.models.training import train
 from novrec.pipeline.run import run as run_job
 from novrec.ranking.rank import ranked
 from novrec.ranking.rules import Rules
-from novrec.ranking.tables import lists_frame, similar_schema, similar_table
+from novrec.ranking.tables import lists_schema, lists_tables, similar_schema, similar_table
 from novrec.runs.folders import FORMAT_VERSION, Run, read_record
 from novrec.session import require_classic
 from novrec.storage import Folder
@@ -61,7 +61,8 @@ class Recommender:
         """Every user's list: user_id, item_id, rank, score, source, because."""
         weight = self.facts.get("novelty", {}).get("weight", 0.0)
         rules = Rules.of(self._data, self._sized(size).lists, self._config.novelty).weighted(weight)
-        return lists_frame(ranked(self._model.scorers(self._data), rules), self._data, self._config.model.kind)
+        tables = lists_tables(ranked(self._model.scorers(self._data), rules), self._data, self._config.model.kind)
+        return frame_of(self._data.spark, tables, lists_schema(self._data))
 
     def similar_items(self, size: int | None = None) -> DataFrame:
         """item_id, similar_item_id, rank, score."""

@@ -25,7 +25,8 @@ from novrec.progress import step
 HEAP_SHARE = 0.25  # of the machine's memory. The arrays live in Python workers, which need the rest
 # A batch job wants throughput, and no full collections while the heap and the class space first grow.
 JAVA_OPTIONS = (
-    "-XX:+IgnoreUnrecognizedVMOptions -XX:+UseParallelGC -Xmn384m -XX:MetaspaceSize=256m -XX:+UseTransparentHugePages"
+    "-XX:+UseParallelGC -XX:InitialRAMPercentage=8 -Xmn384m -XX:InitialTenuringThreshold=1 -XX:MaxTenuringThreshold=1 "
+    "-XX:MetaspaceSize=256m -XX:+IgnoreUnrecognizedVMOptions -XX:+UseTransparentHugePages"
 )
 
 DEFAULTS = {
@@ -48,6 +49,10 @@ LOCAL_WORKERS = {
 @contextmanager
 def session_for(config: Config) -> Iterator[SparkSession]:
     """Start Spark for as long as a command runs. spark-submit's settings win over `[spark]`, and those over ours."""
+    if running := SparkSession.getActiveSession():  # as on Databricks, where stopping it would fail the job
+        require_classic(running)
+        yield running
+        return
     with ThreadPoolExecutor(1) as meanwhile:
         with step("Starting Spark"):
             imported = meanwhile.map(import_module, SLOW_IMPORTS)

@@ -7,21 +7,24 @@ behind `toPandas` and SparkR's `createDataFrame`, which are the same from Spark 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark import RDD
+from pyarrow import parquet
+from pyspark import RDD, SparkContext
 from pyspark.serializers import NoOpSerializer
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import to_arrow_schema
-from pyspark.sql.types import IntegralType, StructType
+from pyspark.sql.types import ArrayType, FloatType, IntegralType, StructType
 
 from novrec.arrays import Ints
 from novrec.data.hashing import id_keys
 from novrec.data.rows import offsets_of
+from novrec.storage import Folder
 
 CHUNK_ROWS = 2_000_000  # what a task holds at a time
 BATCH_ROWS = 65_536
@@ -56,8 +59,7 @@ def frame_of(spark: SparkSession, tables: RDD[pa.Table], schema: StructType) -> 
     arrow_schema = _arrow_schema(spark, schema)
 
     def messages(table: pa.Table) -> Iterator[bytes]:
-        for batch in table.select(arrow_schema.names).to_batches(BATCH_ROWS):
-            yield batch.cast(arrow_schema).serialize().to_pybytes()
+        return (batch.serialize().to_pybytes() for batch in _typed(table, arrow_schema))
 
     jvm: Any = spark._jvm
     serialized = tables.flatMap(messages)._reserialize(NoOpSerializer())._jrdd
@@ -65,6 +67,33 @@ def frame_of(spark: SparkSession, tables: RDD[pa.Table], schema: StructType) -> 
     return DataFrame(
         jvm.org.apache.spark.sql.api.r.SQLUtils.toDataFrame(serialized, java_schema, spark._jsparkSession), spark
     )
+
+
+def write_tables(spark: SparkSession, tables: RDD[pa.Table], schema: StructType, folder: Folder) -> None:
+    """Write `frame_of` as Parquet. Tasks that share the driver's disk do so themselves, which is much quicker."""
+    if not (folder.is_local and is_local_mode(spark.sparkContext)):
+        frame_of(spark, tables, schema).write.parquet(folder.uri)
+        return
+    arrow_schema, path = to_arrow_schema(schema), Path(folder.path)
+    repeating = [field.name for field in schema if not isinstance(field.dataType, FloatType | ArrayType)]
+
+    def write(part: int, tables: Iterable[pa.Table]) -> list[None]:
+        with parquet.ParquetWriter(path / f"part-{part:05}.parquet", arrow_schema, use_dictionary=repeating) as file:
+            for table in tables:
+                file.write_table(pa.Table.from_batches(_typed(table, arrow_schema), arrow_schema))
+        return []
+
+    path.mkdir(parents=True)
+    tables.mapPartitionsWithIndex(write).collect()
+    (path / "_SUCCESS").touch()
+
+
+def is_local_mode(context: SparkContext) -> bool:
+    return str(context.master).partition("[")[0] == "local"
+
+
+def _typed(table: pa.Table, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    return (batch.cast(schema) for batch in table.select(schema.names).to_batches(BATCH_ROWS))
 
 
 def _arrow_schema(spark: SparkSession, schema: StructType) -> pa.Schema:

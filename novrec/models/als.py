@@ -19,7 +19,7 @@ from novrec.arrays import Floats, Ints
 from novrec.config.model import ModelSettings
 from novrec.data.block import UserBlock
 from novrec.data.dataset import Dataset
-from novrec.data.exchange import chunks_of, frame_of
+from novrec.data.exchange import chunks_of, frame_of, is_local_mode
 from novrec.data.rows import Rows
 from novrec.errors import InputError
 from novrec.models.base import Model
@@ -121,7 +121,7 @@ def _checkpoints(context: SparkContext, epochs: int) -> Iterator[None]:
     """Lend a local session a checkpoint directory if it needs one."""
     if epochs <= EPOCHS_WITHOUT_CHECKPOINTS or context.getCheckpointDir():
         yield
-    elif str(context.master).startswith("local"):
+    elif is_local_mode(context):
         with TemporaryDirectory(prefix="novrec-") as folder:
             context.setCheckpointDir(f"file:{folder}")
             try:

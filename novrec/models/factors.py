@@ -15,7 +15,7 @@ from novrec.arrays import Flags, Floats, Ints
 from novrec.data.block import UserBlock
 from novrec.data.catalogue import positions_in
 from novrec.data.dataset import Dataset
-from novrec.data.exchange import chunks_of, coded, frame_of, gathered, split_by_block
+from novrec.data.exchange import chunks_of, coded, gathered, split_by_block, write_tables
 from novrec.ranking.dense import DenseScores
 from novrec.storage import Folder
 
@@ -48,8 +48,7 @@ class Factors:
             return pa.table(columns, names=_USERS.names)
 
         tables = data.blocks.zip(self.users).map(lambda pair: table(*pair))
-        writer = frame_of(data.spark, tables, _USERS).write.option("parquet.enable.dictionary", False)  # none repeat
-        writer.parquet((folder / "user_factors").uri)
+        write_tables(data.spark, tables, _USERS, folder / "user_factors")
         save_items(folder, self.items)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import psutil
 
 from novrec.config import Config
+from novrec.data.exchange import is_local_mode
 from novrec.data.loading import Loaded
 from novrec.errors import InputError
 from novrec.models import cocounts
@@ -72,7 +73,7 @@ def check_memory(config: Config, loaded: Loaded) -> Needs:
         )
     needs, machine = needs_of(config, loaded), psutil.virtual_memory().total
     log.info("Memory: %s", needs)
-    if context._jsc.sc().isLocal():
+    if is_local_mode(context):
         total = needs.in_local_mode(min(context.defaultParallelism, loaded.profile["blocks"]))
         if total > machine:
             log.warning(

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 from pyspark import RDD
-from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import to_arrow_type
 from pyspark.sql.types import ArrayType, StructType
 from scipy import sparse
@@ -15,18 +14,16 @@ from scipy import sparse
 from novrec.arrays import Flags, Ints
 from novrec.data.block import UserBlock
 from novrec.data.dataset import Dataset
-from novrec.data.exchange import CHUNK_ROWS, frame_of
+from novrec.data.exchange import CHUNK_ROWS
 from novrec.data.rows import Rows, offsets_of
 from novrec.ranking.scores import Lists
 
 IDS_AT_ONCE = 1_000_000  # of the longest ids, as many as one Arrow array can hold
 
 
-def lists_frame(lists: RDD[tuple[UserBlock, Lists]], data: Dataset, kind: str) -> DataFrame:
-    """user_id, item_id, rank, score, source, because."""
+def lists_tables(lists: RDD[tuple[UserBlock, Lists]], data: Dataset, kind: str) -> RDD[pa.Table]:
     ids = data.context.broadcast(data.catalogue.ids)
-    tables = lists.flatMap(lambda pair: list_tables(*pair, ids.value, kind))
-    return frame_of(data.spark, tables, lists_schema(data))
+    return lists.flatMap(lambda pair: list_tables(*pair, ids.value, kind))
 
 
 def lists_schema(data: Dataset) -> StructType:

@@ -14,13 +14,13 @@ from scipy import sparse
 
 from novrec.data.block import UserBlock
 from novrec.data.dataset import Dataset
-from novrec.data.exchange import frame_of
+from novrec.data.exchange import write_tables
 from novrec.evaluation.examples import examples_in, titled
 from novrec.models.base import Model
 from novrec.ranking.rank import ranked
 from novrec.ranking.rules import Rules
 from novrec.ranking.scores import Lists
-from novrec.ranking.tables import item_ids, lists_frame, similar_table
+from novrec.ranking.tables import item_ids, lists_schema, lists_tables, similar_table
 from novrec.ranking.top import best
 from novrec.storage import Folder
 
@@ -36,7 +36,7 @@ def write_recommendations(folder: Folder, model: Model, data: Dataset, rules: Ru
         return block, lists
 
     lists = ranked(model.scorers(data), rules).map(lambda pair: noted(*pair))
-    lists_frame(lists, data, kind).write.parquet((folder / "recommendations").uri)
+    write_tables(data.spark, lists_tables(lists, data, kind), lists_schema(data), folder / "recommendations")
     rows, examples = zip(*(note for _, note in sorted(notes.value.items())), strict=True)
     return sum(rows), titled(chain(*examples), data.catalogue)
 
@@ -81,5 +81,5 @@ def write_histories(folder: Folder, data: Dataset) -> None:
         return pa.table({"user_id": block.user_ids, "likes": lists})
 
     schema = StructType().add("user_id", "string").add("likes", ArrayType(StringType()))
-    frame_of(data.spark, data.blocks.map(table), schema).write.parquet((folder / "model/histories").uri)
+    write_tables(data.spark, data.blocks.map(table), schema, folder / "model/histories")
     folder.write_table("model/items.parquet", data.catalogue.table)

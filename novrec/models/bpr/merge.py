@@ -10,13 +10,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from novrec.arrays import Floats, Ints
 
 # An axis with share v of the users' variance is taken to have min(1, 5·v) of the curvature. With 2, a log of cloned
 # users overshoots.
 STIFFNESS = 5
+
+_BLAS = ThreadpoolController()
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def merged_step(changes: Sequence[Change], size: int) -> Floats:
         steps[items] += change.steps
         joint[items] += progress
         separate[items] -= np.expm1(-progress)
-    with threadpool_limits(1):
+    with _BLAS.limit(limits=1):
         return (steps @ axes * merge_share(joint, separate)) @ axes.T
 
 
