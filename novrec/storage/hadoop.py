@@ -52,13 +52,16 @@ class HadoopStore:
     def create_new(self, path: str) -> bool:
         """Make an empty file unless one is there. HDFS does that in one step; an object store looks, then writes."""
         try:
-            with _as_os_errors(path):
-                self._system.create(self._hadoop.Path(path), False).close()
+            self._create(path)
         except OSError:
             if self.exists(path):
                 return False
-            raise
+            self._create(path)  # the file has just been deleted, or else this fails for the same cause
         return True
+
+    def _create(self, path: str) -> None:
+        with _as_os_errors(path):
+            self._system.create(self._hadoop.Path(path), False).close()
 
     @contextmanager
     def reading(self, path: str) -> Iterator[Path]:
