@@ -14,9 +14,17 @@ from novrec.evaluation.measure import measure_many
 from novrec.inputs import Reader
 
 
-def rows_of(lists):
-    items = np.array([item for each in lists for item in each], np.int32)
-    return Rows(offsets_of(np.array([len(each) for each in lists], np.int64)), items)
+def rows_of(rows):
+    """Each entry is an item, or (item, first time, last time)."""
+    entries, offsets = (
+        [entry for row in rows for entry in row],
+        offsets_of(np.array([len(row) for row in rows], np.int64)),
+    )
+    if entries and isinstance(entries[0], tuple):
+        items, first, last = np.array(entries, float).T
+        return Rows(offsets, items.astype(np.int32), first, last)
+    times = None if entries else np.empty(0)
+    return Rows(offsets, np.array(entries, np.int32), times, times)
 
 
 def lists_of(rows):
@@ -31,10 +39,10 @@ def distance(some, others):
     return 1 - len(set(some) & set(others)) / np.sqrt(len(set(some)) * len(set(others)))
 
 
-def block_of(likes, passed=None, **rules):
-    ids, nothing = pa.array([f"u{user:05}" for user in range(len(likes))]), Rows.empty(len(likes))
-    passed = rows_of(passed) if passed else nothing
-    return UserBlock(0, ids, id_keys(ids), rows_of(likes), passed, nothing, np.ones(len(likes), bool), **rules)
+def block_of(likes, held_out=None, passed=None, **rules):
+    ids, nothing = pa.array([f"u{user}" for user in range(len(likes))]), [[] for _ in likes]
+    rows = (rows_of(each or nothing) for each in (likes, passed, held_out))
+    return UserBlock(0, ids, id_keys(ids), *rows, np.ones(len(likes), bool), **rules)
 
 
 def tastes(users=1500, items=300, likes=16, groups=12, strength=3.0, skew=1.0, seed=0):

@@ -13,11 +13,12 @@ import pyarrow.parquet as pq
 import pytest
 
 from novrec.config.model import Kind
+from novrec.data.exchange import frame_of
 from novrec.data.loading import load
 from novrec.errors import DivergedError
 from novrec.models.training import train
 from novrec.ranking.rank import ranked
-from novrec.ranking.tables import lists_frame
+from novrec.ranking.tables import lists_schema, lists_tables
 from tests.inputs.reading import config_of
 
 QUICK = {"factors": 4, "epochs": 2, "regularization": 0.02}
@@ -42,7 +43,8 @@ class Outcome:
 
 def listed(model, data, rules):
     lists = defaultdict(list)
-    for row in lists_frame(ranked(model.scorers(data), rules), data, model.settings.kind).collect():
+    tables = lists_tables(ranked(model.scorers(data), rules), data, model.settings.kind)
+    for row in frame_of(data.spark, tables, lists_schema(data)).collect():
         lists[row.user_id].append(row)
     return {user: sorted(rows, key=lambda row: row.rank) for user, rows in lists.items()}
 

@@ -3,7 +3,7 @@ import pytest
 from pyspark.ml.recommendation import ALS
 
 from novrec.models.als import _checkpoints, solve_users
-from tests.evaluation.blocks import rows_of
+from tests.made import rows_of
 
 
 def test_users_are_solved_as_mllib_solves_them(spark):

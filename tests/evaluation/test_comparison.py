@@ -12,8 +12,7 @@ from novrec.evaluation.moments import Moments
 from novrec.evaluation.outside import in_rank_order
 from novrec.evaluation.significance import margin, wilcoxon
 from novrec.ranking.scores import Lists
-from tests.evaluation.blocks import block_of, genres_of
-from tests.made import measure
+from tests.made import block_of, genres_of, measure
 
 # Users 0 to 2 are judged. User 3 is cold, and user 4 has nothing held out.
 BLOCK = block_of(likes=[[0], [0, 1], [0, 1], [], [0, 2]], held_out=[[1], [2, 3], [3], [0], []])

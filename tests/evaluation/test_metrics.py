@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from novrec.evaluation import metrics
-from tests.evaluation.blocks import genres_of, rows_of
+from tests.made import genres_of, rows_of
 
 ITEMS = 12
 some_items = st.lists(st.integers(0, ITEMS - 1), unique=True, max_size=6)

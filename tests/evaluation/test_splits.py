@@ -7,7 +7,7 @@ from novrec.config.evaluation import EvaluationSettings
 from novrec.data.loading import load
 from novrec.data.splits import hold_out_latest, hold_out_since, split
 from novrec.errors import InputError
-from tests.evaluation.blocks import block_of, listed
+from tests.made import block_of, lists_of
 
 # Item 0 is taken before time 10, item 1 before and after it, and item 2 after it.
 REPEATER = [[(0, 3, 3), (1, 1, 12), (2, 15, 15)]]
@@ -15,30 +15,30 @@ REPEATER = [[(0, 3, 3), (1, 1, 12), (2, 15, 15)]]
 
 def test_a_pair_that_began_before_the_cut_is_history_alone():
     block = hold_out_since(block_of(REPEATER), cut=10, exclude_seen=True)
-    assert (listed(block.likes), listed(block.held_out)) == ([[1, 0]], [[2]])
+    assert (lists_of(block.likes), lists_of(block.held_out)) == ([[1, 0]], [[2]])
 
 
 def test_a_later_repeat_is_a_test_like_when_seen_items_may_be_listed():
     block = hold_out_since(block_of(REPEATER), cut=10, exclude_seen=False)
-    assert (listed(block.likes), listed(block.held_out)) == ([[1, 0]], [[1, 2]])
+    assert (lists_of(block.likes), lists_of(block.held_out)) == ([[1, 0]], [[1, 2]])
 
 
 def test_nothing_after_the_cut_stays_in_the_history():
     block = hold_out_since(block_of(REPEATER, passed=[[(5, 2, 2), (6, 11, 11)]]), cut=10, exclude_seen=True)
     assert block.likes.last_times.tolist() == [1, 3]
-    assert listed(block.passed) == [[5]]
+    assert lists_of(block.passed) == [[5]]
 
 
 @pytest.mark.parametrize(("likes", "due"), [(1, 0), (2, 1), (5, 1), (6, 2), (15, 3)])
 def test_a_users_latest_fifth_is_rounded_up_but_is_never_all(likes, due):
     block = block_of([[(item, item, item) for item in range(likes)]])
-    assert listed(hold_out_latest(block, 0.2, np.zeros(likes), True).held_out) == [list(range(likes - due, likes))]
+    assert lists_of(hold_out_latest(block, 0.2, np.zeros(likes), True).held_out) == [list(range(likes - due, likes))]
 
 
 def test_likes_at_the_same_time_are_ordered_by_chance_and_not_by_id():
     block = block_of([[(item, 7, 7) for item in range(3)]])
     cut = hold_out_latest(block, 0.2, np.array([0.9, 0.1, 0.5]), exclude_seen=True)
-    assert (listed(cut.likes), listed(cut.held_out)) == ([[1, 2]], [[0]])
+    assert (lists_of(cut.likes), lists_of(cut.held_out)) == ([[1, 2]], [[0]])
 
 
 def sides(data, seed=1, **settings):
@@ -47,7 +47,7 @@ def sides(data, seed=1, **settings):
         {
             (block.user_ids[user].as_py(), item)
             for block in blocks
-            for user, row in enumerate(listed(getattr(block, side)))
+            for user, row in enumerate(lists_of(getattr(block, side)))
             for item in row
         }
         for side in ("likes", "held_out")

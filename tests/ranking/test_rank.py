@@ -32,7 +32,7 @@ def listed(block, scores, rules, refined=None):
 
 @given(item_sets, item_sets, item_sets, groups, item_sets, groups, st.integers(1, 15), st.booleans())
 def test_a_list_is_the_best_of_what_is_left_for_that_user(likes, passed, allowed, allow, denied, deny, size, exclude):
-    block = block_of(likes, passed, allow=Rule(allow, rows_of(allowed)), deny=Rule(deny, rows_of(denied)))
+    block = block_of(likes, passed=passed, allow=Rule(allow, rows_of(allowed)), deny=Rule(deny, rows_of(denied)))
     lists = listed(block, np.tile(np.arange(12), (3, 1)), rules_for([""] * 12, size, exclude_seen=exclude))
     for user, items in enumerate(lists):
         left = set(allowed[allow[user]] if allow[user] >= 0 else range(12))

@@ -42,7 +42,7 @@ class Change:
 @np.errstate(all="ignore")  # the driver reports a divergence
 def merged_step(changes: Sequence[Change], size: int) -> Floats:
     """How each of `size` items moves. Changes are added in the order given, so any cluster gets the same bits."""
-    user_gram = np.sum([change.user_gram for change in changes], axis=0, dtype=np.float64)
+    user_gram = np.array([change.user_gram for change in changes], np.float64).sum(axis=0)
     if not np.isfinite(user_gram).all():
         return np.full((size, len(user_gram)), np.nan, np.float32)
     variances, axes = np.linalg.eigh(user_gram)
