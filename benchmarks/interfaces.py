@@ -15,7 +15,7 @@ from benchmarks.measuring import BIN, cost_of, print_header, print_row, write_co
 SHAPES = ("small", "long-histories", "uuids", "long-texts", "million-items")
 KINDS = ("popular", "bpr", "bpr-dist", "neighbours", "translation", "hybrid", "als")
 INTERFACES = ("CLI", "spark-submit", "Python")
-STUDIES = {"sweep": {"weight": [0, 0.3, 0.6]}, "tune": {"trials": 2}}
+STUDIES = {"sweep": {"weights": [0, 0.3, 0.6]}, "tune": {"trials": 2}}
 
 # The whole job from Python, in a session of the caller's own with none of novrec's settings.
 PYTHON = """

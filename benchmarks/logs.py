@@ -14,9 +14,9 @@ import pyarrow as pa
 from pyarrow import csv, parquet
 
 DATA = Path("data/benchmarks")
-GENRES, NICHES, WORDS = 20, 240, 30_000
+GENRES, NICHES, WORDS = 20, 80, 30_000
 ROWS_A_FILE = 2_500_000
-LIKED_SHARE, TEST_SHARE = 0.124, 0.2
+LIKED_SHARE, TEST_SHARE = 0.132, 0.2
 TESTED_USERS = 20_000  # only these have likes held out, which keeps scoring quick
 
 
@@ -25,11 +25,11 @@ class Log:
     name: str
     users: int = 138_000
     items: int = 27_000
-    rows_a_user: int = 203  # before repeats are removed
+    rows_a_user: int = 206  # before repeats are removed
     skew: float = 2.0  # of item fame
     uuids: bool = False
     words: int = 0  # in each item's description
-    seed: int = 7
+    seed: int = 8
 
     @property
     def folder(self) -> Path:
@@ -95,11 +95,11 @@ class Log:
         activity = np.minimum(0.13 + 0.87 * rng.lognormal(-0.72, 1.2, count), 60) * self.rows_a_user
         users = np.repeat(np.arange(count), np.ceil(activity).astype(int))
         liked = rng.random(len(users)) < LIKED_SHARE
-        in_niche = rng.random(len(users)) < np.where(liked, 0.6, 0.03)
+        in_niche = rng.random(len(users)) < np.where(liked, 0.75, 0.03)
         cumulative = np.cumsum(fame)
         edges = np.concatenate([[0], cumulative])[np.searchsorted(niches, np.arange(NICHES + 1))]
         following = rng.choice(NICHES, (count, 3), p=np.diff(edges) / edges[-1])
-        followed = following[users, rng.integers(3, size=len(users))]
+        followed = following[users, rng.choice(3, len(users), p=[0.6, 0.25, 0.15])]
         low, high = np.where(in_niche, edges[followed], 0), np.where(in_niche, edges[followed + 1], edges[-1])
         items = np.minimum(np.searchsorted(cumulative, rng.uniform(low, high)), self.items - 1)
         events = np.sort((users * self.items + items) * 2 + ~liked)
