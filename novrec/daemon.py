@@ -5,19 +5,15 @@ A worker then starts in milliseconds, where importing NumPy, Arrow and Numba tak
 
 import gc
 import sys
-from pathlib import Path
 
 
 def _prefer_installed_pyspark() -> None:
     """Spark puts a zip of PySpark first on the path, which Python compiles anew at every start."""
     for entry in list(sys.path):
-        archive = Path(entry)
-        is_twin = archive.name == "pyspark.zip" and (archive.parents[2] / "__init__.py").is_file()
-        if is_twin or archive.suffix == ".jar":
+        packages, zipped, _ = entry.partition("/pyspark/python/lib/pyspark.zip")
+        if (zipped and packages in sys.path) or entry.endswith(".jar"):
             sys.path.remove(entry)
             sys.path_importer_cache.pop(entry, None)
-        if is_twin:
-            sys.path.append(str(archive.parents[3]))
 
 
 def main() -> None:
