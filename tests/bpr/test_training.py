@@ -85,8 +85,9 @@ def test_defaults_are_chosen_on_validation_rows_and_beat_a_bad_constant(data):
     assert measured(chosen.finish(data), data)["ndcg"] > 1.2 * measured(fitted(data, regularization=0.5), data)["ndcg"]
 
 
-def test_explicit_epochs_are_obeyed_when_the_finish_continues_the_training(data, monkeypatch):
-    monkeypatch.setattr(model, "CHEAP_SAMPLES", 0)
+@pytest.mark.parametrize("limit", ["CHEAP_SAMPLES", "CHEAP_FLOATS"])
+def test_explicit_epochs_are_obeyed_when_the_finish_continues_the_training(data, monkeypatch, limit):
+    monkeypatch.setattr(model, limit, 0)
     validated = Bpr.fit(with_validation(data), ModelSettings(**PAPER | {"epochs": 30}), seed=1)
     assert (validated.facts["epochs"], validated.finish(data).facts["epochs"]) == (27, 30)
 

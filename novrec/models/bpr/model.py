@@ -35,7 +35,7 @@ WARM_SHARE = 3  # a warm start trains for a third of a cold one's epochs, at mos
 # starts had up to a tenth less nDCG than cold ones without this, and none less with it.
 WARM_SCALE = 0.4
 FOLD_IN_EPOCHS = 100
-RACED_FLOATS = 2**24  # of item factors. With more, moving several copies would be most of the job
+CHEAP_FLOATS = 2**24  # of item factors. With more, moving them is most of a round, however few the samples
 
 
 @dataclass(frozen=True)
@@ -53,14 +53,14 @@ class Bpr(Model):
         usual = schedule.MOST_EPOCHS if can_choose else schedule.EPOCHS
         epochs = settings.epochs or (-(-start.cold_epochs // WARM_SHARE) if start else usual)
         points = [point_of(settings, seed, each) for each in _choices(data, settings, can_choose, start)]
-        finish_epochs = _finish_epochs(data, epochs) if settings.epochs else 0
+        finish_epochs = _finish_epochs(data, settings, epochs) if settings.epochs else 0
         plan = epochs - finish_epochs, settings.local_epochs, origin
         if len(points) > 1 or (can_choose and not settings.epochs):
             outcome = race(data, points, *plan, stop_early=not settings.epochs)
         else:
             [outcome] = train_for(data, points, *plan)
         cold_epochs = start.cold_epochs if start else outcome.epochs + finish_epochs
-        finish_epochs = finish_epochs if settings.epochs else _finish_epochs(data, outcome.epochs)
+        finish_epochs = finish_epochs if settings.epochs else _finish_epochs(data, settings, outcome.epochs)
         return cls(settings, outcome, cold_epochs, origin, finish_epochs)
 
     @classmethod
@@ -126,11 +126,15 @@ def _choices(
     if start:
         return [(start.outcome.point.sgd.regularization, start.outcome.point.sgd.candidates)]
     strongest, gentlest, _ = schedule.REGULARIZATIONS
-    if settings.regularization is not None or len(data.catalogue) * point_of(settings, 0).factors > RACED_FLOATS:
+    if settings.regularization is not None or _is_heavy(data, settings):
         return [strongest]
     return schedule.REGULARIZATIONS if can_choose else [gentlest]
 
 
-def _finish_epochs(data: Dataset, epochs: int) -> int:
-    costly = data.counts.held_out > 0 and epochs > 1 and epochs * data.counts.likes > CHEAP_SAMPLES
-    return -(-epochs // FINISH_SHARE) if costly else 0
+def _finish_epochs(data: Dataset, settings: ModelSettings, epochs: int) -> int:
+    costly = epochs * data.counts.likes > CHEAP_SAMPLES or _is_heavy(data, settings)
+    return -(-epochs // FINISH_SHARE) if costly and data.counts.held_out and epochs > 1 else 0
+
+
+def _is_heavy(data: Dataset, settings: ModelSettings) -> bool:
+    return len(data.catalogue) * point_of(settings, 0).factors > CHEAP_FLOATS
