@@ -27,6 +27,7 @@ with DAG(
         archives=f"{HOME}/dist/novrec-env.tar.gz#environment",
         conf={
             "spark.pyspark.python": "./environment/bin/python",
+            "spark.python.daemon.module": "novrec.daemon",
             "spark.driver.memoryOverhead": "4g",
             "spark.executor.memoryOverhead": "4g",
         },

@@ -19,6 +19,7 @@ spec:
       packages: ["org.apache.hadoop:hadoop-aws:3.4.1"]  # for s3a:// paths; the version is that of Spark's Hadoop
     sparkConf:
       spark.jars.ivy: /tmp/ivy
+      spark.python.daemon.module: novrec.daemon
     driver:
       memory: 4g
       memoryOverhead: 4g  # Python's share

@@ -24,6 +24,7 @@ spark.driver.host 127.0.0.1
 spark.master.rest.enabled false
 spark.ui.enabled false
 spark.sql.shuffle.partitions 2
+spark.python.daemon.module novrec.daemon
 spark.driver.extraJavaOptions -XX:TieredStopAtLevel=1
 spark.executor.extraJavaOptions -XX:+UseSerialGC -XX:TieredStopAtLevel=1
 """
