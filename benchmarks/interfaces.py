@@ -13,7 +13,7 @@ from benchmarks.logs import LOGS, Log
 from benchmarks.measuring import BIN, cost_of, print_header, print_row, write_config
 
 SHAPES = ("small", "long-histories", "uuids", "long-texts", "million-items")
-KINDS = ("popular", "bpr", "bpr-dist", "neighbours", "translation", "hybrid", "als")
+KINDS = ("popular", "bpr-dist", "neighbours", "translation", "hybrid", "als")
 INTERFACES = ("CLI", "spark-submit", "Python")
 STUDIES = {"sweep": {"weights": [0, 0.3, 0.6]}, "tune": {"trials": 2}}
 
