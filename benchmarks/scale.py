@@ -59,7 +59,7 @@ def cost_model(results: dict[str, Result]) -> None:
         blocks = block_count(rows, likes)
         seconds = ROUNDS * per_round @ round_terms(likes, items, blocks, cores)
         seconds += per_other @ other_terms(rows, users, items, blocks, cores)
-        print_row(f"{users:,}", f"{rows:,}", blocks, cores, f"{seconds / 60:.0f}")
+        print_row(f"{users:,}", f"{rows:,}", blocks, cores, f"{seconds / 60:.1f}")
 
 
 @click.command(help=__doc__)

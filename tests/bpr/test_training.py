@@ -59,9 +59,7 @@ def test_distance_constrained_sampling_raises_novelty(data):
     assert distant["ndcg"] > 0.6 * plain["ndcg"]
 
 
-@pytest.mark.parametrize(
-    ("setting", "value", "epochs"), [("BYTES_MERGED_ON_DRIVER", 0, 2), ("ROUNDS_BETWEEN_SHUFFLES", 1, 10)]
-)
+@pytest.mark.parametrize(("setting", "value", "epochs"), [("BYTES_A_RANGE", 1, 2), ("ROUNDS_BETWEEN_SHUFFLES", 1, 10)])
 def test_merging_on_the_executors_and_cutting_the_lineage_change_nothing(data, monkeypatch, setting, value, epochs):
     expected = fitted(data, epochs=epochs).outcome.factors
     monkeypatch.setattr(rounds, setting, value)

@@ -24,7 +24,7 @@ from novrec.models.factors import Factors
 # A task carries its lineage only back to the last shuffle, so a shuffle now and then keeps it short. Unlike a local
 # checkpoint it survives a lost executor, and unlike a reliable one it needs no folder.
 ROUNDS_BETWEEN_SHUFFLES = 20
-BYTES_MERGED_ON_DRIVER = 128 << 20  # of all blocks' changes. Past it, the executors merge them by item range
+BYTES_A_RANGE = 128 << 20  # of all blocks' changes to some items. The driver merges a lone range, and tasks several
 LARGEST_FACTOR = 1e3  # a healthy one is near 1
 
 
@@ -117,7 +117,7 @@ class _Part:
 def _merged(shards: RDD[Shard], copies: Sequence[Floats]) -> tuple[dict[Point, Floats], list[Mapping[Point, Report]]]:
     """Each point's step, and each block's reports, in one Spark job."""
     blocks = shards.getNumPartitions()
-    ranges = 1 if blocks * sum(each.nbytes for each in copies) <= BYTES_MERGED_ON_DRIVER else blocks
+    ranges = min(blocks, math.ceil(blocks * sum(each.nbytes for each in copies) / BYTES_A_RANGE))
     edges = np.linspace(0, len(copies[0]), ranges + 1).astype(int).tolist()
 
     def parts(shard: Shard) -> Iterator[tuple[int, _Part]]:
