@@ -16,10 +16,8 @@ from novrec.inputs import Reader
 
 def rows_of(rows):
     """Each entry is an item, or (item, first time, last time)."""
-    entries, offsets = (
-        [entry for row in rows for entry in row],
-        offsets_of(np.array([len(row) for row in rows], np.int64)),
-    )
+    entries = [entry for row in rows for entry in row]
+    offsets = offsets_of(np.array([len(row) for row in rows], np.int64))
     if entries and isinstance(entries[0], tuple):
         items, first, last = np.array(entries, float).T
         return Rows(offsets, items.astype(np.int32), first, last)
