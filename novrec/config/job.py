@@ -15,7 +15,7 @@ from novrec.config.evaluation import (
 from novrec.config.inputs import Input, Interactions, Items, Users
 from novrec.config.lists import ListSettings, NoveltySettings
 from novrec.config.model import ModelTable
-from novrec.config.publishing import GateSettings, OutputSettings
+from novrec.config.publishing import Exports, GateSettings, OutputSettings
 from novrec.config.section import Section
 
 
@@ -35,6 +35,7 @@ class Config(Section):
     tune: TuneSettings = Field(default_factory=TuneSettings)
     gate: GateSettings = Field(default_factory=GateSettings)
     output: OutputSettings
+    export: Exports = Field(default_factory=list)
     spark: dict[str, str] = Field(default_factory=dict)
 
     @property

@@ -50,6 +50,7 @@ def _check_restored(config: Config, path: str) -> None:
         for name, each in config.inputs.items()
         for key in ("path", "table", "query")
     }
+    texts |= {f"export.{number}.url": each.url for number, each in enumerate(config.export)}
     for key, text in texts.items():
         if text and re.search(r"""(^|['"`?;#]|://)\*\*\*($|['"`@])""", text):
             raise InputError(f"{path}: {key} has {HIDDEN} in place of a text that novrec did not store.\nPut it back.")

@@ -13,6 +13,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel
 
+from novrec.config.publishing import ExportSettings
 from novrec.errors import NovrecError
 
 HIDDEN = "***"
@@ -22,6 +23,7 @@ SAFE_KEYS = {
     *("format", "delimiter", "quote", "escape", "encoding", "separator", "time_format", "columns"),
     *("user", "item", "id", "rating", "time", "event", "goal", "count", "basket", "genres", "title", "segments", "by"),
     *("name", "baseline", "kind", "kinds", "ensemble"),
+    "password_env",
 }
 # Spark's settings that size a job or name a class.
 _SAFE_SPARK_KEY = re.compile(
@@ -104,6 +106,8 @@ def _messages(error: BaseException | None) -> Iterator[str]:
 
 def _stored(key: str, value: Any, dumped: Any, hidden: set[str]) -> Any:
     """`dumped` is `value` as JSON. The texts that are left out are added to `hidden`."""
+    if isinstance(value, ExportSettings) and value.password:
+        hidden.add(value.password)
     if isinstance(value, BaseModel):
         fields = type(value).model_fields
         return {
@@ -132,6 +136,8 @@ def _takes_any_text(annotation: Any) -> bool:
 def _shown(key: str, text: str, hidden: set[str]) -> str:
     if key == "path":
         return _safe_path(text, hidden)
+    if key == "url":  # it has no password, and its user's name is often a word that messages need, such as "shop"
+        return safe_path(text)
     if key == "query":
         return _QUOTED.sub(lambda quoted: _safe_quoted(quoted[0], hidden), text)
     if key == "table" and _TABLE_NAME.fullmatch(text):

@@ -84,7 +84,7 @@ def text_keys(section):
 
 def test_every_key_that_takes_text_has_been_judged():
     """A new key is hidden until it is added to SAFE_KEYS. If it may hold a secret, list it here instead."""
-    assert set(text_keys(Config)) - SAFE_KEYS == {"path", "table", "query", "spark"}
+    assert set(text_keys(Config)) - SAFE_KEYS == {"path", "table", "query", "url", "spark"}
 
 
 @pytest.mark.parametrize(("raised", "caught"), [(InputError, InputError), (RuntimeError, NovrecError)])
