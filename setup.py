@@ -4,8 +4,8 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 TUNE = ["optuna>=4", "tomli-w"]
-TEST = ["chispa", "hypothesis", "playwright", "pytest", "pytrec-eval-terrier"]
-LINT = ["import-linter", "mypy", "ruff"]
+POSTGRESQL = ["psycopg[binary]>=3.2.1"]
+REDIS = ["redis>=5"]
 
 # Databricks has a PySpark that pip does not know of, and would put another beside it. See docs/deploy.md.
 SPARK = [] if os.environ.get("NOVREC_WITHOUT_PYSPARK") else ["pyspark>=3.5,<5"]
@@ -40,8 +40,12 @@ setup(
     ],
     extras_require={
         "tune": TUNE,
+        "postgresql": POSTGRESQL,
+        "redis": REDIS,
         "test": [
             *TUNE,
+            *POSTGRESQL,
+            *REDIS,
             "chispa",
             "deltalake",
             "hypothesis",

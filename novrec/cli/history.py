@@ -1,4 +1,4 @@
-"""The commands that look at earlier runs. For a local folder with no table, they start no Spark."""
+"""The commands that look at earlier runs. For a local folder with no table or export, they start no Spark."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ COLUMNS = ("", "run", "night", "command", "outcome", "model", "rows", "users", "
 @command
 def runs(config: Config) -> None:
     """List the runs, newest first. A star marks the published one."""
-    with output_of(config, needs_catalog=False) as output:
+    with output_of(config, needs_session=False) as output:
         current = output.current_id()
         rows = [("*" * (run.id == current), *_cells(run, run.id == current)) for run in reversed(output.runs())]
     if not rows:
@@ -36,20 +36,20 @@ def runs(config: Config) -> None:
 @command
 @click.option("--to", "run_id", metavar="ID", help="The run to publish. Default: the last with an earlier model.")
 def rollback(config: Config, run_id: str | None) -> None:
-    """Publish an earlier run, and move output.table with it."""
+    """Publish an earlier run, and move output.table and the exports with it."""
     from novrec.runs.publishing import roll_back
 
-    with output_of(config, needs_catalog=bool(config.output.table)) as output:
-        run = roll_back(output, config.output, run_id)
+    with output_of(config, needs_session=bool(config.output.table or config.export)) as output:
+        run = roll_back(output, config.output, run_id, config.export)
     click.echo(f"Run {run.id} is published: {run.folder}")
 
 
 @contextmanager
-def output_of(config: Config, needs_catalog: bool) -> Iterator[Output]:
+def output_of(config: Config, needs_session: bool) -> Iterator[Output]:
     from novrec.runs.folders import Output
 
     submitted = "PYSPARK_GATEWAY_PORT" in os.environ  # a path without a scheme may then be on HDFS
-    if needs_catalog or submitted or needs_spark(config.output.path):
+    if needs_session or submitted or needs_spark(config.output.path):
         from novrec.session import session_for
 
         with session_for(config) as spark:

@@ -43,7 +43,7 @@ def show(config: Config, user_id: str, likes: int) -> None:
 def print_user(config: Config, user_id: str, likes: int = LIKES_SHOWN) -> None:
     from novrec.pipeline import show
 
-    with output_of(config, needs_catalog=False) as output:
+    with output_of(config, needs_session=False) as output:
         run = output.require_published()
         shown = show.show(run, user_id)
 

@@ -14,6 +14,7 @@ from novrec.config import Config
 from novrec.data.catalogue import Catalogue
 from novrec.data.loading import Loaded, load
 from novrec.data.validation import plan_validation
+from novrec.exports.steps import check_exports
 from novrec.pipeline.memory import Needs, check_memory, gigabytes
 from novrec.ranking.policy import ListPolicy
 from novrec.runs.placement import check_output
@@ -31,6 +32,7 @@ def check(config: Config, spark: SparkSession, as_of: date | None = None) -> dic
     check_output(config, spark, as_of)
     if config.output.table:
         check_table(spark, config.output.table, Folder(config.output.path, spark))
+    check_exports(config.export, spark)
     loaded = load(spark, config, as_of, test=True)
     ListPolicy.of(loaded.data, config.lists, config.novelty)
     holdout = plan_validation(loaded.data, config.validation)

@@ -30,7 +30,7 @@ def recommend(
     with attempt(spark, config, "recommend", run_id, as_of, force) as current:
         if not current.run.finished:
             _compute(current, spark, force)
-        publish(current.run, config.output, force)
+        publish(current.run, config.output, force, config.export)
     return current.run
 
 

@@ -27,7 +27,7 @@ def run(
     with attempt(spark, config, "run", run_id, as_of, force) as current:
         if not current.run.finished:
             _compute(current, spark, force)
-        publish(current.run, config.output, force)
+        publish(current.run, config.output, force, config.export)
     return current.run
 
 

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Unpack
 from novrec.config import Config
 from novrec.config.secrets import hiding, redacted, storable
 from novrec.errors import GateError, InputError, NovrecError, Stopped, stop_behind
+from novrec.exports.steps import check_exports
 from novrec.manifest import Header, Manifest, Outcome, Results
 from novrec.progress import log, timed_steps
 from novrec.runs.folders import FORMAT_VERSION, HEADER, Output, Run, latest_night, night_of, now
@@ -89,6 +90,8 @@ def attempt(
         output = Output(config.output.path, spark)
         if publishes and spark and config.output.table:
             check_table(spark, config.output.table, output.folder)
+        if publishes and spark:
+            check_exports(config.export, spark)
         run = output.run(_fresh_id() if run_id is None else run_id, "runs" if publishes else "evaluations")
         with run.lock.holding(wait=False), timed_steps() as timings:
             if run.finished and (made_by := run.read().manifest["command"]) != command:

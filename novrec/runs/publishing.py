@@ -1,11 +1,14 @@
-"""Moving CURRENT, and the table with it: forward to a finished run, or back to an earlier one."""
+"""Moving CURRENT, and the table and the exports with it: forward to a finished run, or back to an earlier one."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 
-from novrec.config.publishing import OutputSettings
+from novrec.config.publishing import ExportSettings, OutputSettings
 from novrec.errors import GateError, InputError
+from novrec.exports.steps import ExportError, described, export, staged
+from novrec.exports.tables import ITEMS, MAIN, TABLES, stored_parts
 from novrec.manifest import Outcome
 from novrec.progress import log
 from novrec.runs.folders import CURRENT, Output, Run
@@ -14,9 +17,16 @@ from novrec.runs.table import point_table
 from novrec.runs.verdicts import reconcile, was_forced
 
 
-def publish(run: Run, settings: OutputSettings, force: bool = False) -> None:
-    """Publish a finished run, unless the gate objects or it has been overtaken. Doing so again changes nothing."""
+def publish(run: Run, settings: OutputSettings, force: bool = False, exports: Sequence[ExportSettings] = ()) -> None:
+    """Publish a finished run, unless the gate objects or it has been overtaken.
+
+    Doing so again changes nothing, except that the published run is exported again, for a server that has lost it.
+    """
     if run.is_settled:
+        if exports:
+            with run.output.lock.holding(wait=True):
+                if run.output.current_id() == run.id:
+                    export(exports, run.folder, _label(run))
         return
     output, reasons = run.output, run.manifest["gate"]["reasons"]
     with output.lock.holding(wait=True):
@@ -29,7 +39,11 @@ def publish(run: Run, settings: OutputSettings, force: bool = False) -> None:
             _announce(run, "superseded", f"Run {run.id} is kept in {run.folder}, but not published: {obstacle}.")
         else:
             run.lock.check()
-            _point_at(run, settings)
+            try:
+                _point_at(run, settings, exports)
+            except ExportError as error:
+                repeat = _how_to_force(run) if reasons else _how_to_repeat(run)
+                raise ExportError(f"{error}\n{_readers_get(current)}. To finish without training, {repeat}.") from None
             despite = f" --force overrode the gate: {' '.join(reasons)}" if reasons else ""
             _announce(run, "published", f"Published run {run.id}: {run.folder}.{despite}", forced=bool(reasons))
         remove_old_runs(output, settings, spared)
@@ -45,7 +59,9 @@ def _overtaken(run: Run, current: Run | None) -> str | None:
     return None
 
 
-def roll_back(output: Output, settings: OutputSettings, run_id: str | None = None) -> Run:
+def roll_back(
+    output: Output, settings: OutputSettings, run_id: str | None = None, exports: Sequence[ExportSettings] = ()
+) -> Run:
     """Publish the given run, or else the last one that was published with an earlier model."""
     if not output.folder.exists("runs"):
         raise InputError(f"There are no runs in {output.folder}.\nCheck output.path.")
@@ -54,7 +70,7 @@ def roll_back(output: Output, settings: OutputSettings, run_id: str | None = Non
         target = _before(output.require_published()) if run_id is None else _chosen(output.run(run_id))
         _check_whole(target)
         try:
-            _point_at(target, settings)
+            _point_at(target, settings, exports)
             target.record("published", f"Published run {target.id} by a rollback.", forced=was_forced(target))
         finally:
             reconcile(output)
@@ -82,33 +98,57 @@ def _chosen(run: Run) -> Run:
 def _check_whole(run: Run) -> None:
     """Read every list that the run wrote, as its readers are about to."""
     advice = "Choose another run from `novrec runs`, and give it with --to."
-    rows = {}
-    for name in ("recommendations", "similar_items", "popular"):
-        table = run.folder / name
-        if not (parts := [part for part in table.names() if not part.startswith(("_", "."))]):
-            raise InputError(f"Run {run.id} has lost the files of {table}.\n{advice}")
+    stored = [(table, folder) for table in TABLES if table != ITEMS for folder in stored_parts(run.folder, table)]
+    for table, folder in stored:
+        if not (parts := [part for part in folder.names() if not part.startswith(("_", "."))]):
+            raise InputError(f"Run {run.id} has lost the files of {folder}.\n{advice}")
         try:
-            rows[name] = sum(len(table.read_table(part)) for part in parts)
+            found = sum(len(folder.read_table(part)) for part in parts)
         except (OSError, ValueError) as error:  # Arrow's errors are these
-            raise InputError(f"Run {run.id} has a damaged file in {table}: {error}\n{advice}") from None
-    if (found := rows["recommendations"]) != (written := run.manifest["counts"]["list_rows"]):
-        raise InputError(f"Run {run.id} wrote {written:,} rows of lists, and now has {found:,}.\n{advice}")
+            raise InputError(f"Run {run.id} has a damaged file in {folder}: {error}\n{advice}") from None
+        if table == MAIN and found != (written := run.manifest["counts"]["list_rows"]):
+            raise InputError(f"Run {run.id} wrote {written:,} rows of lists, and now has {found:,}.\n{advice}")
 
 
-def _point_at(run: Run, settings: OutputSettings) -> None:
-    """CURRENT moves last, so that once it has, nothing is left to fail. If it does not, the table goes back."""
-    output, spark = run.output, run.folder.spark
-    output.lock.check()
+def _point_at(run: Run, settings: OutputSettings, exports: Sequence[ExportSettings]) -> None:
+    """CURRENT moves last, so that once it has, nothing is left to fail. If it does not, the rest goes back."""
+    output = run.output
+    moved: list[ExportSettings] = []
     try:
-        if settings.table:
-            assert spark, "a table needs a session"
-            point_table(spark, settings.table, run)
-        output.folder.write_bytes(CURRENT, f"{run.id}\n".encode())
+        with staged(exports, run.folder, _label(run)) as switches:
+            output.lock.check()
+            _point_table(run, settings)
+            for each, switch in switches.items():
+                moved.append(each)  # a switch that fails may have happened all the same
+                switch()
+            output.folder.write_bytes(CURRENT, f"{run.id}\n".encode())
+            moved.clear()
     except BaseException:
         with suppress(Exception):  # the first failure is the one to report
-            if settings.table and spark and (current := output.published()):
-                point_table(spark, settings.table, current)
+            output.lock.check()
+            if current := output.published():
+                _export_again(current, moved)
+                _point_table(current, settings)
         raise
+
+
+def _point_table(run: Run, settings: OutputSettings) -> None:
+    if settings.table:
+        assert run.folder.spark, "a table needs a session"
+        point_table(run.folder.spark, settings.table, run)
+
+
+def _export_again(current: Run, exports: list[ExportSettings]) -> None:
+    for each in exports:
+        try:
+            export([each], current.folder, _label(current))
+        except Exception:
+            log.warning("%s could not go back to run %s, and may show the other lists.", described(each), current.id)
+
+
+def _label(run: Run) -> dict[str, str]:
+    """What an export tells its readers of the run."""
+    return {"run_id": run.id, "night": run.manifest["night"]}
 
 
 def _announce(run: Run, outcome: Outcome, message: str, forced: bool = False) -> None:
@@ -117,10 +157,9 @@ def _announce(run: Run, outcome: Outcome, message: str, forced: bool = False) ->
 
 
 def _refusal(run: Run, reasons: list[str], current: Run | None) -> str:
-    readers = f"Readers still get run {current.id}" if current else "Nothing is published yet"
     return "\n".join(
         [
-            f"The gate refused run {run.id}. {readers}.",
+            f"The gate refused run {run.id}. {_readers_get(current)}.",
             *(f"- {reason}" for reason in reasons),
             f"The report is {run.folder / 'report.html'}.",
             f"Fix the input and run under a new id. If the change is real, {_how_to_force(run)}.",
@@ -128,5 +167,13 @@ def _refusal(run: Run, reasons: list[str], current: Run | None) -> str:
     )
 
 
+def _readers_get(current: Run | None) -> str:
+    return f"Readers still get run {current.id}" if current else "Nothing is published yet"
+
+
+def _how_to_repeat(run: Run) -> str:
+    return f"repeat `novrec {run.manifest['command']}` with --run-id {run.id}"
+
+
 def _how_to_force(run: Run) -> str:
-    return f"repeat `novrec {run.manifest['command']}` with --run-id {run.id} --force"
+    return f"{_how_to_repeat(run)} --force"

@@ -68,5 +68,5 @@ def night(
             if during:
                 during()
             this.finish(manifest | {"gate": findings(checks, force)}, "report")
-        publish(run, config.output, force)
+        publish(run, config.output, force, config.export)
     return run
