@@ -54,13 +54,12 @@ def print_user(config: Config, user_id: str, likes: int = LIKES_SHOWN) -> None:
         notes = [printable(f"id {item_id}")] * bool(shown.titles.get(item_id)) + [note] * bool(note)
         click.echo(f"{start:>4} {title(item_id)}  {click.style(', '.join(notes), dim=True)}".rstrip())
 
-    timed, count = run.manifest["config"]["interactions"]["time"], len(shown.likes)
-    which = f" (the latest {likes})" if timed else f" ({likes} of them)"
+    count, which = len(shown.likes), f" (the {'latest' if shown.timed else 'strongest'} {likes})"
     click.secho(
         f"User {printable(user_id)} likes {count:,} item{'s' * (count != 1)}{which * (count > likes)}", bold=True
     )
-    for item_id in shown.likes[::-1][:likes]:
-        line("-", item_id, "")
+    for item_id, times in list(shown.likes.items())[:likes]:
+        line("-", item_id, f"{times:,g} times" * (times != 1))
     if not shown.listed:
         click.echo(f"\nRun {run.id} has no list for them: they are not in [users], or no item is left to offer.")
         return

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
@@ -24,7 +25,8 @@ class Listed:
 
 @dataclass(frozen=True)
 class Shown:
-    likes: list[str]  # oldest first in a timed log
+    likes: dict[str, float]  # each one's count. The latest come first, or the strongest where there are no times
+    timed: bool
     listed: list[Listed]
     titles: dict[str, str | None]
 
@@ -39,7 +41,17 @@ def show(run: Run, user_id: str) -> Shown:
     ]
     named = {*history[0]["likes"], *(item for entry in listed for item in (entry.item_id, *entry.because))}
     items = _rows(run.folder / "model/items.parquet", "item_id", named)
-    return Shown(history[0]["likes"], listed, {item["item_id"]: item["title"] for item in items})
+    timed = bool(run.manifest["config"]["interactions"]["time"])
+    likes = _in_order(history[0], listed, timed)
+    return Shown(likes, timed, listed, {item["item_id"]: item["title"] for item in items})
+
+
+def _in_order(history: dict[str, Any], listed: list[Listed], timed: bool) -> dict[str, float]:
+    """The strongest likes are the most repeated, then those behind most of the list, then the best known."""
+    counts = history.get("counts") or [1] * len(history["likes"])  # earlier versions stored none
+    likes = list(zip(history["likes"], counts, strict=True))[::-1]
+    reasons = Counter(item for entry in listed for item in entry.because)
+    return dict(likes if timed else sorted(likes, key=lambda like: (-like[1], -reasons[like[0]])))
 
 
 def _rows(table: Folder, column: str, ids: Collection[str]) -> list[dict[str, Any]]:

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from pyspark import AccumulatorParam
-from pyspark.sql.types import ArrayType, StringType, StructType
+from pyspark.sql.types import ArrayType, FloatType, StringType, StructType
 from scipy import sparse
 
 from novrec.data.block import UserBlock
 from novrec.data.dataset import Dataset
 from novrec.data.exchange import write_tables
+from novrec.data.rows import sort_key
 from novrec.kernels.top import best
 from novrec.metrics.examples import examples_in, titled
 from novrec.models.base import Model
@@ -72,14 +73,22 @@ def write_metrics(folder: Folder, means: Mapping[str, Mapping[str, float]]) -> N
 
 
 def write_histories(folder: Folder, data: Dataset) -> None:
-    """What `show` needs, with ids as text: each user's likes, oldest first, and the catalogue in its own order."""
-    ids = data.context.broadcast(data.catalogue.ids)
+    """What `show` needs, with ids as text: each user's likes with their counts, and the catalogue in its own order.
+
+    Likes are in rising order of time, then of count, then of their item's likes.
+    """
+    shared = data.context.broadcast((data.catalogue.ids, data.counts.item_likes))
 
     def table(block: UserBlock) -> pa.Table:
-        likes = pa.DictionaryArray.from_arrays(block.likes.items, ids.value)
-        lists = pa.ListArray.from_arrays(block.likes.offsets.astype(np.int32), likes)
-        return pa.table({"user_id": block.user_ids, "likes": lists})
+        (ids, item_likes), likes = shared.value, block.likes
+        counts = np.ones(len(likes.items), np.float32) if likes.counts is None else likes.counts
+        times = [] if likes.last_times is None else [likes.last_times]
+        order = np.argsort(sort_key(likes.owners, *times, counts, item_likes[likes.items]), kind="stable")
+        columns = {"likes": pa.DictionaryArray.from_arrays(likes.items[order], ids), "counts": counts[order]}
+        lists = {name: pa.ListArray.from_arrays(likes.offsets.astype(np.int32), each) for name, each in columns.items()}
+        return pa.table({"user_id": block.user_ids, **lists})
 
     schema = StructType().add("user_id", "string").add("likes", ArrayType(StringType()))
+    schema = schema.add("counts", ArrayType(FloatType()))
     write_tables(data.spark, data.blocks.map(table), schema, folder / "model/histories")
     folder.write_table("model/items.parquet", data.catalogue.table)
