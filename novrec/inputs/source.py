@@ -49,7 +49,10 @@ class Source:
     def frame(self, chosen: Mapping[str, str]) -> DataFrame:
         """`rows`, on Spark."""
         rows = self.rows(chosen)
-        return rows if isinstance(rows, DataFrame) else self._sent(rows)
+        if isinstance(rows, DataFrame):
+            return rows
+        assert self.spark
+        return sent(self.spark, rows)
 
     def collected(self, frame: DataFrame) -> pa.Table:
         """A frame that was made from this source, on the driver."""
@@ -57,18 +60,17 @@ class Source:
             batches = frame._collect_as_arrow()  # type: ignore[operator]  # `toArrow` came with Spark 4
         return pa.Table.from_batches(batches, None if batches else to_arrow_schema(frame.schema))
 
-    def _sent(self, table: pa.Table) -> DataFrame:
-        """The table as a frame, by way of Arrow. The session's settings are put back."""
-        spark = self.spark
-        assert spark
-        batch_rows = len(table) // (table.nbytes // BYTES_A_TASK + 1) + 1
-        settings = SENDING | {"spark.sql.execution.arrow.maxRecordsPerBatch": str(batch_rows)}
-        before = {key: spark.conf.get(key, None) for key in settings}
-        try:
-            for key, value in settings.items():
-                spark.conf.set(key, value)
-            rows = table.to_pandas() if spark.version.startswith("3.") else table.combine_chunks()
-            return spark.createDataFrame(rows, from_arrow_schema(table.schema))
-        finally:
-            for key, earlier in before.items():
-                spark.conf.unset(key) if earlier is None else spark.conf.set(key, earlier)
+
+def sent(spark: SparkSession, table: pa.Table) -> DataFrame:
+    """A table that the driver holds as a frame, by way of Arrow. The session's settings are put back."""
+    batch_rows = len(table) // (table.nbytes // BYTES_A_TASK + 1) + 1
+    settings = SENDING | {"spark.sql.execution.arrow.maxRecordsPerBatch": str(batch_rows)}
+    before = {key: spark.conf.get(key, None) for key in settings}
+    try:
+        for key, value in settings.items():
+            spark.conf.set(key, value)
+        rows = table.to_pandas(integer_object_nulls=True) if spark.version.startswith("3.") else table.combine_chunks()
+        return spark.createDataFrame(rows, from_arrow_schema(table.schema, prefer_timestamp_ntz=True))
+    finally:
+        for key, earlier in before.items():
+            spark.conf.unset(key) if earlier is None else spark.conf.set(key, earlier)
