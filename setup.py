@@ -21,6 +21,7 @@ setup(
     package_data={"": ["py.typed", "*.html", "*.css", "*.jinja"]},
     # tests/cluster/run installs exactly these lower bounds, and runs the main job on them.
     install_requires=[
+        "beautifulsoup4>=4.12",
         "click>=8.1",
         "filelock>=3.14",
         "icu4py>=1.0",

@@ -1,49 +1,33 @@
 """Users' text: decoded from a file's bytes, and made safe to print."""
 
-import codecs
 import io
-import json
 import unicodedata
-from collections.abc import Iterable, Iterator
-from typing import Any
+
+from bs4.dammit import UnicodeDammit
 
 from novrec.errors import InputError
+from novrec.progress import log
+
+# For a file with no byte-order mark. A statistical guess among more code pages misreads short files, even in UTF-8.
+USUAL_ENCODINGS = ["utf-8", "windows-1252"]
 
 
-def _rest_of_line_as_windows(error: Any) -> tuple[str, int]:
-    end = error.object.find(b"\n", error.start) + 1 or len(error.object)
-    return error.object[error.start : end].decode("cp1252"), end
-
-
-# Excel saves Windows-1252. Deciding line by line gives the same text wherever a file is cut between tasks.
-codecs.register_error("or windows-1252", _rest_of_line_as_windows)
-
-
-def encoding_of(start: bytes) -> str:
-    """UTF-8, UTF-16 or UTF-32, by a file's first bytes."""
-    return json.detect_encoding(start[:4])
-
-
-def decoded_blocks(blocks: Iterable[bytes], name: str, encoding: str | None, advice: str) -> Iterator[str]:
-    """A file's text in blocks of whole lines, without a byte-order mark, and each line ending in a line feed."""
-    decoder, rest = None, ""
-    for block in blocks:
-        found = encoding or encoding_of(block)
-        errors = "or windows-1252" if not encoding and found.startswith("utf-8") else "strict"
-        decoder = decoder or io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(found)(errors), translate=True)
-        try:
-            text = rest + decoder.decode(block)
-        except UnicodeDecodeError as error:
-            near = printable(error.object[max(0, error.start - 30) : error.end].decode("ascii", "backslashreplace"))
-            raise InputError(f'{name} is not {found} text, at "{near}".\n{advice}') from None
-        whole, end, rest = text.replace("\ufeff", "").rpartition("\n")
-        yield whole + end
-    if rest:
-        yield rest + "\n"
+def encoding_of(data: bytes, name: str, advice: str) -> str:
+    """The encoding that a byte-order mark names, or else the first of the usual ones that fits."""
+    encoding = UnicodeDammit(data, user_encodings=USUAL_ENCODINGS).original_encoding or "utf-8"
+    if not encoding.startswith("utf"):
+        log.warning("%s is not UTF-8, and is read as %s. Is that wrong? %s", name, encoding, advice)
+    return encoding
 
 
 def decoded(data: bytes, name: str, encoding: str | None = None, *, advice: str) -> str:
-    return "".join(decoded_blocks([data + b"\n"], name, encoding, advice))
+    """The text of a file, without byte-order marks and with a plain line feed for every line end."""
+    encoding = encoding or encoding_of(data, name, advice)
+    try:
+        return io.StringIO(data.decode(encoding), newline=None).read().replace("\ufeff", "")
+    except UnicodeDecodeError as error:
+        near = printable(data[max(0, error.start - 30) : error.end].decode("ascii", "backslashreplace"))
+        raise InputError(f'{name} is not {encoding} text, at "{near}".\n{advice}') from None
 
 
 def printable(text: str) -> str:

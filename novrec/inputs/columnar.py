@@ -1,20 +1,19 @@
 """Parquet, ORC and Avro as a source. Spark is told the type of each column that is read, and sees no other."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial, reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyarrow.orc import ORCFile
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
-from pyspark.sql.pandas.types import from_arrow_type
+from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
 
-from novrec.inputs.files import File, loaded, of_each
+from novrec.inputs.files import File, of_each, reading_file
 from novrec.inputs.names import quoted, spelled_as
 from novrec.inputs.source import Source
 
@@ -24,14 +23,13 @@ STORED_AS |= {"time32": pa.int32(), "time64": pa.int64(), "duration": pa.int64()
 STORED_AS |= dict.fromkeys(["large_string", "string_view"], pa.string())
 STORED_AS |= dict.fromkeys(["large_binary", "binary_view", "fixed_size_binary", "halffloat", "decimal256"], pa.binary())
 
-# How to get a column's meaning from what Spark reads.
-MEANINGS = {
-    "": "{}",
-    "nothing": "NULL",
-    "uuid": "regexp_replace(lower(hex({})), '(.{{8}})(.{{4}})(.{{4}})(.{{4}})', '$1-$2-$3-$4-')",
-    "nanoseconds": "timestamp_micros({} div 1000)",
-    "local nanoseconds": "TIMESTAMP_NTZ '1970-01-01 00:00:00' + INTERVAL '0.000001' SECOND * ({} div 1000)",
-}
+DRIVER_ROWS = 1_000_000
+
+# SQL that gets the value of a column from what Spark reads.
+AS_READ = "{}"
+UUID = "regexp_replace(lower(hex({})), '(.{{8}})(.{{4}})(.{{4}})(.{{4}})', '$1-$2-$3-$4-')"
+NANOSECONDS = "timestamp_micros({} div 1000)"
+LOCAL_NANOSECONDS = "TIMESTAMP_NTZ '1970-01-01 00:00:00' + INTERVAL '0.000001' SECOND * ({} div 1000)"
 
 
 class Stored(NamedTuple):
@@ -39,39 +37,38 @@ class Stored(NamedTuple):
 
     name: str
     kind: T.DataType  # as Spark reads it
-    meaning: str = ""
+    meaning: str = AS_READ
 
 
-def columnar_source(label: str, files: Sequence[File], form: str, spark: SparkSession) -> Source:
-    if form == "avro":  # which only Spark reads
-        schema = loaded(spark.read.format(form), files).schema
-        footers = [[Stored(field.name, field.dataType) for field in schema]] * len(files)
-    else:
-        in_utc = spark.conf.get("spark.sql.session.timeZone") in ("UTC", "Etc/UTC", "GMT")
-        footers = of_each(files, partial(_parquet_columns, in_utc) if form == "parquet" else _orc_columns)
+def columnar_source(label: str, files: Sequence[File], form: str, spark: SparkSession, *, for_driver: bool) -> Source:
+    """`for_driver` says that all the rows will be collected, which for one small Parquet file takes no Spark job."""
+    in_utc = spark.conf.get("spark.sql.session.timeZone") in ("UTC", "Etc/UTC", "GMT")  # where the quicker way will do
     columns, stored = list[str](), {}
-    for file, footer in zip(files, footers, strict=True):
+    for file, footer in zip(files, of_each(files, partial(_footer, spark, form, in_utc)), strict=True):
         own = {each.name: each for each in [*footer, *(Stored(name, T.StringType()) for name in file.partitions)]}
         stored[file] = dict(zip(spelled_as(list(own), columns), own.values(), strict=True))
         columns += [name for name in stored[file] if name not in columns]
 
     def scan(names: Sequence[str], group: Sequence[File]) -> DataFrame:
-        own = {
-            name: each for name, each in stored[group[0]].items() if name in names or each.name in group[0].partitions
-        }
-        schema = T.StructType([T.StructField(each.name, each.kind) for each in own.values()])
-        values = {name: F.expr(MEANINGS[each.meaning].format(quoted(each.name))) for name, each in own.items()}
-        rows = loaded(spark.read.format(form).schema(schema), group)
-        return rows.select(*(values.get(name, F.lit(None)).alias(name) for name in names))
+        own, folders = stored[group[0]], group[0].partitions
+        fields = [T.StructField(*each[:2]) for name, each in own.items() if name in names or each.name in folders]
+        reader = spark.read.options(**{"basePath": group[0].root.uri} if folders else {})
+        rows = reader.load([file.place.pattern for file in group], form, T.StructType(fields))
+        values = {name: each.meaning.format(quoted(each.name)) for name, each in own.items()}
+        return rows.selectExpr(*(f"{values.get(name, 'NULL')} AS {quoted(name)}" for name in names))
 
-    def read(names: Sequence[str]) -> DataFrame:
+    def read(names: Sequence[str]) -> pa.Table | DataFrame:
+        if for_driver and form == "parquet" and len(files) == 1 and not files[0].partitions:
+            with reading_file(files[0]), pq.ParquetFile(files[0].opened()) as only:
+                wanted = [stored[files[0]][name] for name in names]
+                if only.metadata.num_rows <= DRIVER_ROWS and all(each.meaning == AS_READ for each in wanted):
+                    return only.read(names).cast(pa.schema({each.name: to_arrow_type(each.kind) for each in wanted}))
         groups = defaultdict(list)  # one scan for the files that agree on these columns
         for file in files:
             groups[*map(stored[file].get, names), *file.partitions].append(file)
         return _joined([scan(names, group) for group in groups.values()])
 
-    partitions = {name for file in files for name in file.partitions}
-    return Source(label, columns, read, spark, partitions, _least_numbers(files[0]) if form == "parquet" else None)
+    return Source(label, columns, read, spark)
 
 
 def spark_like(kind: pa.DataType, for_null: pa.DataType, for_nanoseconds: pa.DataType | None = None) -> pa.DataType:
@@ -87,47 +84,29 @@ def spark_like(kind: pa.DataType, for_null: pa.DataType, for_nanoseconds: pa.Dat
         return pa.list_(inner(kind.value_type))
     if pa.types.is_decimal(kind) and kind.precision <= 38:
         return pa.decimal128(kind.precision, kind.scale)
-    if _in_nanoseconds(kind):
+    if str(kind).startswith("timestamp[ns"):
         return for_nanoseconds
     return for_null if pa.types.is_null(kind) else STORED_AS.get(str(kind).partition("[")[0].partition("(")[0], kind)
 
 
-def _parquet_columns(in_utc: bool, file: File) -> list[Stored]:
-    with file.reading():
-        footer = pq.read_metadata(file.opened()).schema
-    uuids = {column.path for column in footer if column.logical_type.type == "UUID"}
-    # Arrow also says nanoseconds for Spark's and Hive's own way to store a time.
-    is_int96 = any(column.physical_type == "INT96" for column in footer)
+def _footer(spark: SparkSession, form: str, in_utc: bool, file: File) -> list[Stored]:
+    if form == "avro":  # which only Spark reads
+        return [Stored(field.name, field.dataType) for field in spark.read.load(file.place.pattern, form).schema]
+    with reading_file(file):
+        leaves: Any = pq.read_metadata(file.opened()).schema if form == "parquet" else ()
+        fields = leaves.to_arrow_schema() if form == "parquet" else ORCFile(file.opened()).schema
+    uuids = {leaf.path for leaf in leaves if leaf.logical_type.type == "UUID"}
+    # Arrow also says nanoseconds for the ways in which Spark, Hive and ORC store a time, which Spark reads as one.
+    is_native = form == "orc" or any(leaf.physical_type == "INT96" for leaf in leaves)
 
     def stored(field: pa.Field) -> Stored:
-        meaning = "uuid" if field.name in uuids else "nothing" if pa.types.is_null(field.type) else ""
-        if _in_nanoseconds(field.type) and not is_int96:
-            meaning = "nanoseconds" if field.type.tz or in_utc else "local nanoseconds"
-        kind = spark_like(field.type, pa.int32(), pa.timestamp("us", "UTC") if is_int96 else pa.int64())
+        meaning = UUID if field.name in uuids else "NULL" if pa.types.is_null(field.type) else AS_READ
+        if str(field.type).startswith("timestamp[ns") and not is_native:
+            meaning = NANOSECONDS if field.type.tz or in_utc else LOCAL_NANOSECONDS
+        kind = spark_like(field.type, pa.int32(), pa.timestamp("us", "UTC") if is_native else pa.int64())
         return Stored(field.name, from_arrow_type(kind, prefer_timestamp_ntz=True), meaning)
 
-    return [stored(field) for field in footer.to_arrow_schema()]
-
-
-def _least_numbers(file: File) -> pa.Table:
-    """The least value of each column of numbers, as the footer gives it: a sample that costs no job."""
-    footer = pq.read_metadata(file.opened())
-    chunks = map(footer.row_group(0).column, range(footer.num_columns)) if footer.num_row_groups else ()
-    numbers = (chunk for chunk in chunks if chunk.statistics and chunk.statistics.logical_type.type in ("NONE", "INT"))
-    numbers = (chunk for chunk in numbers if chunk.physical_type in ("INT32", "INT64", "DOUBLE"))
-    return pa.table({chunk.path_in_schema: [chunk.statistics.min_raw] for chunk in numbers})
-
-
-def _orc_columns(file: File) -> list[Stored]:
-    from pyarrow.orc import ORCFile
-
-    with file.reading():
-        schema, time = ORCFile(file.opened()).schema, pa.timestamp("us", "UTC")
-    return [Stored(field.name, from_arrow_type(spark_like(field.type, pa.int32(), time))) for field in schema]
-
-
-def _in_nanoseconds(kind: pa.DataType) -> bool:
-    return pa.types.is_timestamp(kind) and kind.unit == "ns"
+    return list(map(stored, fields))
 
 
 def _joined(frames: Sequence[DataFrame]) -> DataFrame:

@@ -1,13 +1,12 @@
 """CSV, TSV and MovieLens `.dat`. Arrow parses them, once their quotes are known to be in place."""
 
-from __future__ import annotations
-
 import csv
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
+from typing import Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,7 +14,6 @@ from pyarrow.csv import ConvertOptions, InvalidRow, ParseOptions, ReadOptions, r
 
 from novrec.config.inputs import Input
 from novrec.errors import InputError
-from novrec.inputs.limits import MAX_FIELD_CHARACTERS
 from novrec.inputs.names import UNNAMED, distinct, folded
 from novrec.inputs.problems import HEADER, MALFORMED, PROBLEM, mark
 from novrec.progress import log
@@ -41,7 +39,7 @@ class Delimited:
     skip: int  # the lines before the data: any title, and the header
 
     @classmethod
-    def of(cls, start: str, label: str, key: str, settings: Input, expected: Collection[str]) -> Delimited:
+    def of(cls, start: str, label: str, key: str, settings: Input, expected: Collection[str]) -> Self:
         """Work out a file's layout from its start. `expected` holds folded names that its header may have."""
         lines = start.split("\n")[:HEADER_WITHIN]
         cells = [re.split(re.escape(settings.delimiter or "::") + "|[\t;,|]", line) for line in lines]
@@ -69,55 +67,51 @@ class Delimited:
         return cls(label, key, settings, distinct(settings.columns[:width]), delimiter, quote, at + is_header)
 
     def splits(self, start: str) -> bool:
-        """Whether a task may start at any line. `tables` refuses the file if that proves wrong."""
-        body = self._plain("".join(start.split("\n", self.skip)[self.skip :]))
+        """Whether the file may be cut at any line end, by its start. `table` refuses it if that proves wrong."""
+        body = self._body(start, self.skip)
         return not self.settings.multiline and self._whole_rows(body) == ([], len(body))
 
-    def tables(self, texts: Iterable[str], from_start: bool, wanted: Callable[[str], bool]) -> Iterator[pa.Table]:
-        """Blocks of lines as rows. Each cell is text, or null if it is empty."""
-        skip, line, rest, suspect, lines = self.skip * from_start, 1, "", "", Counter[bool]()
-
-        def place(text: str, at: int) -> str:
-            number = f"line {line + text.count(NEWLINE, 0, at):,}" if from_start else "a line"
-            return (
-                f"{number}, `{printable(text[at : at + 80].partition(NEWLINE)[0].replace(STAND_IN, self.delimiter))}`,"
+    def table(self, text: str, is_first: bool, wanted: Callable[[str], bool], *, check: bool = True) -> pa.Table:
+        """Whole lines as rows, each cell text or null. `is_first` says that they start the file."""
+        text = self._body(text, self.skip * is_first)
+        if check and (fault := self._quote_fault(text)):
+            at, cause = fault
+            line = f"line {self.skip + 1 + text.count(NEWLINE, 0, at):,}" if is_first else "a line"
+            shown = printable(text[at : at + 80].partition("\n")[0].replace(STAND_IN, self.delimiter))
+            raise InputError(
+                f"{self.label}: {line}, `{shown}`, {cause}.\n"
+                f'If quotes are plain text in this file, set {self.key}.quote = "". If its fields hold line breaks, '
+                f'set {self.key}.multiline = true. If backslashes mark inner quotes, set {self.key}.escape = "\\\\".'
             )
-
-        for text in texts:
-            *skipped, text = text.split("\n", skip)
-            text, skip, line = rest + self._plain(text), skip - len(skipped), line + len(skipped)
-            long_rows, end = self._whole_rows(text)
-            for row in long_rows:
-                counts = [each.count(self._mark) for each in row.split("\n") if each]
-                looks_like_rows = 3 * counts.count(len(self.names) - 1) > 2 * len(counts)
-                lines[looks_like_rows] += len(counts)
-                suspect = suspect or (place(text, text.index(row)) if looks_like_rows else "")
-            text, rest, line = text[:end], text[end:], line + text.count("\n", 0, end)
-            if self.quote and f" {self.quote}" in text:  # Arrow sees a quote only at the very start of a field
-                text = re.sub(rf"(?<![^{re.escape(self._mark)}\n]){self._quoted()}", lambda m: m[0].lstrip(" "), text)
-            yield from self._parsed(text, len(self.names), wanted)
-            if len(rest) > MAX_FIELD_CHARACTERS:
-                break
-        if rest:
-            raise self._refusal(f"{place(rest, 0)} has a quote that is out of place or never closed")
-        # A writer that quotes line breaks does so in fields of every shape. Stray quotes enclose nothing but rows.
-        if lines[True] > lines[False] and not self.settings.multiline:
-            raise self._refusal(f"{suspect} opens a quote that makes one row of what look like {lines[True]:,} rows")
+        if self.quote and f" {self.quote}" in text:  # Arrow sees a quote only at the very start of a field
+            text = re.sub(rf"(?<![^{re.escape(self._mark)}\n]){self._quoted()}", lambda m: m[0].lstrip(" "), text)
+        return pa.concat_tables(self._parsed(text, len(self.names), wanted), promote_options="default")
 
     @property
     def _mark(self) -> str:
         return self.delimiter if len(self.delimiter.encode()) == 1 else STAND_IN
 
-    def _plain(self, text: str) -> str:
-        return text.replace(self.delimiter, self._mark)
+    def _body(self, text: str, skip: int) -> str:
+        return "".join(text.split("\n", skip)[skip:]).replace(self.delimiter, self._mark) + "\n"
+
+    def _quote_fault(self, text: str) -> tuple[int, str] | None:
+        """Where a row starts whose quotes would swallow other rows, and what is wrong with it."""
+        long_rows, end = self._whole_rows(text)
+        if end < len(text):
+            return end, "has a quote that is out of place or never closed"
+        # A writer that quotes line breaks does so in fields of every shape. Stray quotes enclose nothing but rows.
+        lines = Counter[bool]()
+        for row in long_rows:
+            widths = [line.count(self._mark) + 1 for line in row.split("\n") if line]
+            lines[3 * widths.count(len(self.names)) > 2 * len(widths)] += len(widths)
+        if lines[True] > lines[False] and not self.settings.multiline:
+            return text.index(long_rows[0]), f"opens a quote around what look like {lines[True]:,} rows"
+        return None
 
     def _quoted(self, without: str = "") -> str:
         """A pattern for a quoted field, with the spaces around it."""
-        quote, escape, spaces = (
-            re.escape(self.quote),
-            re.escape(self.settings.escape or ""),
-            " *+" * (self._mark != " "),
-        )
+        quote, escape = re.escape(self.quote), re.escape(self.settings.escape or "")
+        spaces = " *+" * (self._mark != " ")
         escaped = rf"|{escape}[^{without or STAND_IN}]" * (escape not in ("", quote))
         return f"{spaces}{quote}(?:[^{quote}{escape}{without}]++|{quote}{quote}{escaped})*+{quote}{spaces}"
 
@@ -142,7 +136,7 @@ class Delimited:
             others[row.actual_columns].append(row.text)
             return "skip"
 
-        places, data = [str(place) for place in range(width)], text.encode() + b"\n"
+        places, data = [str(place) for place in range(width)], text.encode()
         escape = self.settings.escape not in (None, self.quote) and self.settings.escape
         marks = {"delimiter": self._mark, "quote_char": self.quote or False, "escape_char": escape}
         cells = read_csv(
@@ -153,36 +147,26 @@ class Delimited:
         )
         yield self._named(pa.table([pc.utf8_trim_whitespace(column) for column in cells.columns], places), wanted)
         for count, rows in others.items():
-            yield from self._parsed("\n".join(rows), count, wanted)
+            yield from self._parsed("\n".join(rows) + "\n", count, wanted)
 
     def _named(self, cells: pa.Table, wanted: Callable[[str], bool]) -> pa.Table:
         """Without the rows that have no cell filled, and with a mark on those that cannot be used."""
         if not pc.all(_any_filled(cells.columns[:1])).as_py():
             cells = cells.filter(_any_filled(cells.columns))
-        if len(self.delimiter.encode()) > 1:
-            cells = pa.table(
-                [pc.replace_substring(c, STAND_IN, self.delimiter) for c in cells.columns], cells.schema.names
-            )
-        columns = dict(zip(self.names, cells.columns, strict=False))
+        texts = [
+            pc.replace_substring(c, STAND_IN, self.delimiter) if self._mark == STAND_IN else c for c in cells.columns
+        ]
+        columns = dict(zip(self.names, texts, strict=False))
         named = [name for name in self.names if not UNNAMED.fullmatch(name)]
         if not (named and columns.keys() >= {*named}):
             reason, faulty = MALFORMED, pa.repeat(True, len(cells))
-        elif surplus := cells.columns[len(self.names) :]:
+        elif surplus := texts[len(self.names) :]:
             reason, faulty = MALFORMED, _any_filled(surplus)
         else:  # files that were joined end to end
             reason, faulty = HEADER, reduce(pc.and_, (pc.equal(columns[name], name) for name in named[:2]))
-        marks = pa.nulls(len(cells), pa.string())
-        if pc.any(faulty).as_py():
-            marks = mark(faulty, reason, pc.binary_join_element_wise(*cells.columns, self.delimiter))
+        examples = pc.binary_join_element_wise(*texts, self.delimiter) if pc.any(faulty).as_py() else NO_TEXT
         kept = {name: pc.if_else(pc.equal(c, ""), NO_TEXT, c) for name, c in columns.items() if wanted(name)}
-        return pa.table({**kept, PROBLEM: marks})
-
-    def _refusal(self, fault: str) -> InputError:
-        return InputError(
-            f"{self.label}: {fault}.\n"
-            f'If quotes are plain text in this file, set {self.key}.quote = "". If its fields hold line breaks, set '
-            f'{self.key}.multiline = true. If backslashes mark quotes inside fields, set {self.key}.escape = "\\\\".'
-        )
+        return pa.table({**kept, PROBLEM: mark(faulty, reason, examples)})
 
 
 def _any_filled(columns: Iterable[pa.ChunkedArray]) -> pa.ChunkedArray:

@@ -1,7 +1,5 @@
 """The data files that a path stands for, listed once so that a run is not changed by those that arrive later."""
 
-from __future__ import annotations
-
 import codecs
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -13,7 +11,7 @@ from typing import Any, TypeVar
 from urllib.parse import unquote
 
 import pyarrow as pa
-from pyspark.sql import DataFrame, DataFrameReader, SparkSession
+from pyspark.sql import SparkSession
 
 from novrec.config.inputs import Input
 from novrec.config.secrets import redacted
@@ -40,6 +38,11 @@ class File(Listed):
         return COMPRESSIONS.get(PurePosixPath(self.place.path).suffix.lower())
 
     @property
+    def unpacked_bytes(self) -> int:
+        """An estimate. Gzip packs the MovieLens and Book-Crossing logs to a quarter."""
+        return self.bytes * (4 if self.compression else 1)
+
+    @property
     def extension(self) -> str:
         path = PurePosixPath(self.place.path.lower())
         return (path.with_suffix("") if self.compression else path).suffix[1:]
@@ -56,16 +59,17 @@ class File(Listed):
 
     def read(self, limit: int | None = None) -> Any:
         """Its bytes, unpacked: all of them, or the first few."""
-        with self.reading():
+        with reading_file(self):
             source = self.opened() if limit else pa.py_buffer(self.place.read_bytes(""))
             return pa.input_stream(source, self.compression).read(limit)
 
-    @contextmanager
-    def reading(self) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, pa.ArrowException) as error:
-            raise InputError(f"Cannot read {self}: {redacted(str(error))}\nCheck that it is whole.") from None
+
+@contextmanager
+def reading_file(file: File | str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(f"Cannot read {file}: {redacted(str(error))}\nCheck that it is whole.") from None
 
 
 def files_at(name: str, settings: Input, spark: SparkSession | None) -> tuple[list[File], str]:
@@ -92,13 +96,6 @@ def files_at(name: str, settings: Input, spark: SparkSession | None) -> tuple[li
 def of_each(files: Sequence[File], function: Callable[[File], T]) -> list[T]:
     with ThreadPoolExecutor(READERS) as pool:
         return list(pool.map(function, files))
-
-
-def loaded(reader: DataFrameReader, files: Sequence[File]) -> DataFrame:
-    """Exactly these files, with the columns that their folders' names give."""
-    if files[0].partitions:
-        reader = reader.option("basePath", files[0].root.uri)
-    return reader.load([file.place.pattern for file in files])
 
 
 def _format_of(files: Sequence[File], name: str) -> str:

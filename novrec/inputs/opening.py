@@ -1,8 +1,6 @@
 """The one way in: from an input's path, table or query to its rows."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import date
 from functools import cached_property
 from typing import Any
@@ -36,8 +34,7 @@ class Opener:
         self.user_names = [name for name in (log.user, users and users.id, "user_id") if name]
         self.item_names = [name for name in (log.item, items and items.id, "item_id") if name]
 
-    def open(self, name: str, settings: Input, needs: Sequence[str] = ()) -> Source:
-        """`needs` names all the columns that will be read, where that is known and each holds a plain value."""
+    def open(self, name: str, settings: Input) -> Source:
         if name not in self._opened:
             texts = {key: getattr(settings, key) for key in ("path", "table", "query")}
             dated = {key: text.replace("{date}", self.day.isoformat()) for key, text in texts.items() if text}
@@ -45,11 +42,11 @@ class Opener:
             stored = redacted(settings.path or settings.table or "")
             label = f"{name}.query" + f" over {stored}" * bool(stored) if settings.query else stored
             with reading(label, planning=True):
-                own = self._stored(name, stored, settings, () if settings.query else needs)
+                own = self._stored(name, stored, settings)
                 self._opened[name] = own if own and not settings.query else self._queried(name, label, settings, own)
         return self._opened[name]
 
-    def _stored(self, name: str, label: str, settings: Input, needs: Sequence[str]) -> Source | None:
+    def _stored(self, name: str, label: str, settings: Input) -> Source | None:
         if settings.table:
             return Source.of(label, self.frames[name] if name in self.frames else self.spark.table(settings.table))
         if not settings.path:
@@ -57,9 +54,9 @@ class Opener:
         files, form = files_at(name, settings, self.spark)
         self.files += [{"input": name, **file.record()} for file in files]
         if form in ("csv", "json"):
-            return text_source(name, label, settings, files, form, self._expected, needs)
+            return text_source(name, label, settings, files, form, self._expected)
         if form in ("parquet", "orc", "avro"):
-            return columnar_source(label, files, form, self.spark)
+            return columnar_source(label, files, form, self.spark, for_driver=name == "items" and not settings.query)
         return Source.of(label, self.spark.read.format(form).load(settings.path))  # a table format knows its own files
 
     def _queried(self, name: str, label: str, settings: Input, own: Source | None) -> Source:

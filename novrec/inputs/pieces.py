@@ -1,96 +1,82 @@
 """Large text files, cut at line ends into pieces whose bytes Spark's Python workers parse."""
 
-from __future__ import annotations
-
+import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import chain, groupby
-from pathlib import Path
+from functools import partial, reduce
 from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
-from pyspark.sql.types import StructType
+from pyspark.sql.pandas.types import from_arrow_schema
 
-from novrec.errors import InputError
-from novrec.inputs.files import File
+from novrec.inputs.files import File, reading_file
 
-PIECE_BYTES = (1 << 20, 128 << 20)  # the least and, as in Spark, the most
-BLOCK_BYTES = 2 << 20  # parsed at a time
+PIECE_BYTES = 16 << 20
+TASK_BYTES = 128 << 20  # as in Spark
+UNCUT_BYTES = 32 << 20  # on another store, where the JVM passes on a whole file much faster than its lines
+SCHEME_AND_HOST = re.compile(r"^[^/]*(//[^/]*)?")
 
-Parse = Callable[[int, Iterable[bytes], bool], Iterable[pa.RecordBatch]]
-"""The rows of a piece, from its file's place in the list, its blocks of bytes, and whether it starts the file."""
-
-
-def parsed_in_tasks(spark: SparkSession, splits: Mapping[File, bool], parse: Parse, schema: StructType) -> DataFrame:
-    """`splits` says of each file whether it may be cut. If not, one task gets all of it."""
-    return (_from_disk if next(iter(splits)).place.is_local else _through_hadoop)(spark, splits, parse, schema)
+Piece = tuple[int, bytes, bool]
+"""A file's place in the list, some whole lines of it, and whether they are its first."""
+Route = tuple[DataFrame, Callable[[Iterable[pa.RecordBatch]], Iterator[Piece]]]
+"""A frame, and how a task gets pieces from its share of it."""
 
 
-def _from_disk(spark: SparkSession, splits: Mapping[File, bool], parse: Parse, schema: StructType) -> DataFrame:
+def parsed_in_tasks(splits: Mapping[File, bool], parse: Callable[..., pa.Table], shape: pa.Schema) -> DataFrame:
+    """The rows that `parse` makes of each `Piece`. `splits` says of each file whether it may be cut into several."""
+    place = next(iter(splits)).place
+    assert place.spark
+    work, pieces = (_from_disk if place.is_local else _through_hadoop)(place.spark, splits)
+    return work.mapInArrow(
+        lambda share: (rows for piece in pieces(share) for rows in parse(*piece).to_batches()), from_arrow_schema(shape)
+    )
+
+
+def _from_disk(spark: SparkSession, splits: Mapping[File, bool]) -> Route:
     """The workers read for themselves, which saves the JVM half of its time."""
-    total, cores = sum(file.bytes for file in splits), spark.sparkContext.defaultParallelism
-    size, pieces = sorted([*PIECE_BYTES, total // cores + 1])[1], []
-    for number, file in enumerate(splits):
-        step = size if splits[file] and not file.compression else file.bytes
-        pieces += [(number, file.place.path, file.compression, at, at + step) for at in range(0, file.bytes, step)]
+    ranges = [
+        (number, partial(_lines_of, file.place.path, file.compression, start, PIECE_BYTES if split else -1), not start)
+        for number, (file, split) in enumerate(splits.items())
+        for start in range(0, file.bytes if split and not file.compression else 1, PIECE_BYTES)
+    ]
 
-    def parsed(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for number, path, compression, start, end in (pieces[i] for batch in batches for i in batch[0].to_pylist()):
-            yield from parse(number, chain(_blocks_of(path, compression, start, end), [b"\n"]), not start)
+    def pieces(share: Iterable[pa.RecordBatch]) -> Iterator[Piece]:
+        for number, read, is_first in (ranges[place] for batch in share for place in batch[0].to_pylist()):
+            yield from ((number, data, is_first and not count) for count, data in enumerate(read()))
 
-    return spark.range(0, len(pieces), 1, min(len(pieces), max(cores, total // size + 1))).mapInArrow(parsed, schema)
-
-
-def _blocks_of(path: str, compression: str | None, start: int, end: int) -> Iterator[bytes]:
-    """The lines that start after `start` and no later than `end`, and with the first piece the first line."""
-    try:
-        with Path(path).open("rb") as file:
-            if compression:
-                stream = pa.input_stream(file, compression)
-                yield from iter(lambda: stream.read(BLOCK_BYTES), b"")
-                return
-            file.seek(start)
-            file.readline(-1 if start else 0)
-            while file.tell() <= end and (block := file.read(min(BLOCK_BYTES, end - file.tell())) + file.readline()):
-                yield block
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error}\nCheck that it is whole.") from None
+    tasks = max(spark.sparkContext.defaultParallelism, sum(file.unpacked_bytes for file in splits) // TASK_BYTES)
+    return spark.range(len(ranges), numPartitions=min(len(ranges), tasks)), pieces
 
 
-def _through_hadoop(spark: SparkSession, splits: Mapping[File, bool], parse: Parse, schema: StructType) -> DataFrame:
-    """Only the JVM reaches the store, and it hands the workers lines of bytes, with where each came from."""
-    numbers = {_without_host(file.place.uri): number for number, file in enumerate(splits)}
-
-    def parsed(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for (path, start), blocks in groupby(chain.from_iterable(map(_joined, batches)), lambda block: block[0]):
-            yield from parse(numbers[_without_host(unquote(path))], (block for _, block in blocks), not start)
-
-    def lines(split: bool) -> DataFrame:
-        paths = [file.place.pattern for file in splits if splits[file] == split]
-        # In UTF-16, the byte of a carriage return may be half of a letter, and has to stay.
-        rows = spark.read.text(paths, lineSep=None if split else "\n", recursiveFileLookup=True)
-        rows = rows.select(F.col("value").cast("binary"), "_metadata.file_path", "_metadata.file_block_start")
-        if split:
-            return rows
-        rows = rows.withColumn("place", F.monotonically_increasing_id()).repartition("file_path")
-        return rows.sortWithinPartitions("file_path", "file_block_start", "place").select(*rows.columns[:2], F.lit(0))
-
-    first, *others = (lines(split).mapInArrow(parsed, schema) for split in set(splits.values()))
-    return first.union(others[0]) if others else first
+def _lines_of(path: str, compression: str | None, start: int, size: int) -> Iterator[bytes]:
+    """The lines that begin in the `size` bytes after `start`. A packed file gives all its lines, that much at once."""
+    with reading_file(path), io.BufferedReader(pa.input_stream(path, compression)) as file:
+        if compression or size < 0:
+            yield from iter(lambda: file.read(size) + file.readline(), b"")
+        elif (left := start + size - file.seek(start) - len(file.readline(-1 if start else 0))) >= 0:
+            yield file.read(left) + file.readline()
 
 
-def _joined(batch: pa.RecordBatch) -> Iterator[tuple[tuple[str, int], bytes]]:
-    """Each run of lines from one piece as a block, with the file's path and where the piece starts."""
-    lines, paths, starts = batch.columns
-    changes = pc.or_(pc.not_equal(paths[1:], paths[:-1]), pc.not_equal(starts[1:], starts[:-1]))
-    firsts = [0, *(place + 1 for place in pc.indices_nonzero(changes).to_pylist())]
-    blocks = pc.binary_join(pa.ListArray.from_arrays([*firsts, len(lines)], lines.cast("binary")), b"\n")
-    for first, block in zip(firsts, blocks.to_pylist(), strict=True):
-        yield (paths[first].as_py(), starts[first].as_py()), block + b"\n"
+def _through_hadoop(spark: SparkSession, splits: Mapping[File, bool]) -> Route:
+    """Only the JVM reaches the store. It hands the workers lines or whole files, with where each came from."""
+    numbers = {SCHEME_AND_HOST.sub("", file.place.uri): number for number, file in enumerate(splits)}
+    is_whole = {file: not split or file.unpacked_bytes <= UNCUT_BYTES for file, split in splits.items()}
 
+    def rows(whole: bool) -> DataFrame:
+        paths = [file.place.pattern for file in splits if is_whole[file] == whole]
+        lines = spark.read.text(paths, wholetext=whole, recursiveFileLookup=True)
+        return lines.select("_metadata.file_path", "_metadata.file_block_start", F.col("value").cast("binary"))
 
-def _without_host(uri: str) -> str:
-    return re.sub(r"^[^/]*(//[^/]*)?", "", uri)
+    def pieces(share: Iterable[pa.RecordBatch]) -> Iterator[Piece]:
+        begun = set()
+        for batch in share:
+            runs = pa.table(batch).group_by(batch.schema.names[:2], use_threads=False).aggregate([("value", "list")])
+            texts = pc.binary_join(runs["value_list"], b"\n")
+            for path, start, data in zip(runs[0].to_pylist(), runs[1].to_pylist(), texts.to_pylist(), strict=True):
+                yield numbers[SCHEME_AND_HOST.sub("", unquote(path))], data, not start and (path, start) not in begun
+                begun.add((path, start))
+
+    return reduce(DataFrame.union, map(rows, set(is_whole.values()))), pieces

@@ -1,11 +1,12 @@
 """Spark SQL over an input's own rows and the named sources."""
 
-from __future__ import annotations
-
 import re
 import uuid
+from collections import Counter
 from collections.abc import Collection, Mapping
 
+import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
@@ -26,6 +27,14 @@ NUMERIC_USES = [
     rf"(?:\border\s+by|\b(?:asc|desc)\s*,)\s*{_NAME}",
     rf"\bcast\(\s*{_NAME}\s+as\s+(?:double|float|int|bigint)",
 ]
+# What is counted among the values of such a column.
+SHAPES = {
+    "value": "",
+    "number": r"^[-+]?[\d.,]*\d([eE][-+]?\d+)?$",
+    "fraction": r"^[-+]?\d*[.,][\d.,]*\d([eE][-+]?\d+)?$",
+    "too long for a double": r"^[1-9](\d[.,]?){17,}$",
+    "unclear": UNCLEAR,
+}
 
 
 def words_of(query: str | None) -> set[str]:
@@ -40,18 +49,18 @@ def queried(
 
     The names hold for this query alone, so a view of the caller's that has the same name is left as it is.
     """
-    code, named = (
-        re.sub(r"(`[^`]*`)|'[^']*'|--.*", lambda m: m[1] or "''", query.lower()),
-        {*map(folded, words_of(query))},
-    )
-    numeric = {folded(name) for use in NUMERIC_USES for name in re.findall(use, code)} - {*texts}
+    code = re.sub(r"(`[^`]*`)|'[^']*'|--.*", lambda found: found[1] or "''", query.lower())
+    named = {*map(folded, words_of(query))}
+    numeric = {folded(name) for use in NUMERIC_USES for name in re.findall(use, code)}
+    numeric |= {
+        folded(name) for name, alias in re.findall(rf"{_NAME}\s+as\s+{_NAME}", code) if folded(alias) in numeric
+    }
     hidden, unparsed = {name: f"novrec_{uuid.uuid4().hex}" for name in views}, []
     try:
         for name, (source, decimal) in views.items():
             used = [column for column in source.columns if "*" in code or folded(column) in named] or source.columns
             frame = source.frame({column: column for column in used})
-            counted = named - {*texts} if decimal else numeric
-            frame, is_whole = _typed(source, frame, [each for each in used if folded(each) in counted], decimal)
+            frame, is_whole = _typed(source, frame, numeric - {*texts}, decimal)
             # The query never sees the lines that could not be parsed, and they still have to be counted.
             if PROBLEM in frame.columns:
                 unparsed += [] if is_whole else [source.frame({}).dropna()]
@@ -68,37 +77,35 @@ def queried(
     return Source.of(label, rows)
 
 
-def _typed(source: Source, frame: DataFrame, names: list[str], decimal: str | None) -> tuple[DataFrame, bool]:
-    """Those of the named text columns that hold fractions, as numbers, and whether every line is known to be parsed.
+def _typed(source: Source, frame: DataFrame, numeric: Collection[str], decimal: str | None) -> tuple[DataFrame, bool]:
+    """Those of the numeric text columns that hold fractions, as doubles, and whether every line is known to be parsed.
 
     Spark would compare such text with 4 as an integer, and fail or cut it. Every row has a say.
     """
-    if not (names := [name for name in names if name in source.texts]):
+    texts = [] if source.start is None else source.start.column_names
+    if not (source.summaries and (names := [name for name in texts if folded(name) in numeric])):
         return frame, False
-    rows = source.frame({f"c{place}": name for place, name in enumerate(names)})
-    counts = [F.count(PROBLEM) if PROBLEM in rows.columns else F.lit(0)]
-    for place in range(len(names)):
-        text = F.col(f"c{place}")
-        is_number, has_mark = text.rlike(r"^[-+]?[\d.,]*\d([eE][-+]?\d+)?$"), text.contains(".") | text.contains(",")
-        is_id = has_mark & (F.length(text) > 18) & text.rlike(r"^[1-9](\d[.,]?){17,}$")  # too long for a double
-        is_unclear = text.contains(",") & text.rlike(UNCLEAR)
-        counts += [F.count(text), *map(F.count_if, (is_number, has_mark & is_number, is_id, is_unclear))]
-    unparsed, *found = rows.select(*counts).collect()[0]
-    for place, name in enumerate(names):
-        filled, numbers, fractions, ids, unclear = found[5 * place : 5 * place + 5]
-        if not fractions or ids or 2 * numbers <= filled:
+    counts = sum(source.summaries(names, _shapes), Counter[tuple[str, str]]())
+    for name in names:
+        others = counts[name, "value"] - counts[name, "number"]
+        if not counts[name, "fraction"] or counts[name, "too long for a double"] or others >= counts[name, "number"]:
             continue
-        if unclear and not decimal:
+        if counts[name, "unclear"] and not decimal:
             raise InputError(
                 f'{source.label} (column "{name}"): the comma in 1,234 may mark decimals or thousands.\n'
                 'Set `decimal` to the decimal mark: "," or ".".'
             )
-        if numbers < filled:
-            log.warning(
-                '%s: %s values of "%s" may be no numbers, which the query sees as null',
-                source.label,
-                f"{filled - numbers:,}",
-                name,
-            )
+        if others:
+            log.warning('%s: the query may see %d values of "%s" as null, as no numbers', source.label, others, name)
         frame = frame.withColumn(name, number(F.col(quoted(name)), decimal))
-    return frame, not unparsed
+    return frame, not counts[PROBLEM, "value"]
+
+
+def _shapes(table: pa.Table) -> Counter[tuple[str, str]]:
+    """How many values of each column have each of the shapes."""
+    found = Counter[tuple[str, str]]()
+    for name in table.column_names:
+        values, counts = pc.value_counts(table[name]).flatten()
+        for shape, pattern in SHAPES.items():
+            found[name, shape] = pc.sum(counts.filter(pc.match_substring_regex(values, pattern)), min_count=0).as_py()
+    return found

@@ -50,8 +50,7 @@ class Reader:
     def interactions(self) -> DataFrame:
         """`user_id`, `item_id`, the optional columns that are named, and `problem`."""
         settings = self.config.interactions
-        needs = [name for key in KEYS.values() if (name := getattr(settings, key))]
-        return self._log("interactions", self._opener.open("interactions", settings, needs), settings, settings)
+        return self._log("interactions", self._opener.open("interactions", settings), settings, settings)
 
     def test(self) -> DataFrame | None:
         """The test rows in the same shape, with no window. They may lack any optional column."""

@@ -1,9 +1,8 @@
 """An opened input: its rows as they are, on the driver or on Spark."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, Self
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
@@ -27,11 +26,13 @@ class Source:
     # The rows with at least the given columns. Where there is a `PROBLEM` column, it marks lines that were not parsed.
     read: Callable[[Sequence[str]], pa.Table | DataFrame]
     spark: SparkSession | None
-    texts: Collection[str] = ()  # the columns that are text only because their file has no types
-    start: pa.Table | None = None  # a sample that is the same at any size, such as the first rows of a text file
+    # Text files have these too: the first rows of the columns that are text, and a way to sum up each piece of some
+    # columns where it is parsed, which is much quicker than a query.
+    start: pa.Table | None = None
+    summaries: Callable[[Sequence[str], Callable[[pa.Table], Any]], list[Any]] | None = None
 
     @classmethod
-    def of(cls, label: str, rows: DataFrame) -> Source:
+    def of(cls, label: str, rows: DataFrame) -> Self:
         return cls(label, [name for name in rows.columns if name != PROBLEM], lambda _: rows, rows.sparkSession)
 
     def column(self, key: str, *names: str) -> str:

@@ -1,15 +1,16 @@
 """Times, however they are stored or spelled, as epoch seconds. One that names no zone is taken as UTC."""
 
-from __future__ import annotations
-
 import re
 import time
 import warnings
 from collections.abc import Sequence
 from functools import reduce
 from operator import or_
-from typing import TYPE_CHECKING
 
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pandas.tseries.api import guess_datetime_format
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
@@ -21,9 +22,6 @@ from novrec.inputs.numbers import number_of
 from novrec.inputs.problems import Origin
 from novrec.inputs.source import Source
 from novrec.text import printable
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 DAY = 86_400
 SPREADSHEET_EPOCH = 25_569  # the serial number of 1 January 1970
@@ -55,35 +53,37 @@ def with_seconds(rows: DataFrame, source: Source, origin: Origin, settings: Inte
     if spelling and "%" in spelling:
         return rows.withColumn("seconds", _by_format(code_of(rows, "time"), spelling))
 
-    is_text, as_number = isinstance(kind, T.StringType), number_of(rows, "time", settings.decimal)
-    values = [] if spelling else _first_values(source, origin.columns["time"])
-    if not spelling and (not values or _spelled(values) or _unit_of(values, is_text)):
-        values = _value_of_each_day(source, origin.columns["time"])
-    readings = [_by_format(F.trim(column), form) for form in formats_of(_spelled(values), origin.place("time"))]
-    if is_text:
-        # Taking a date for a number costs an exception in the JVM, so dates are told apart first.
-        is_iso = column.contains("-") & F.trim(column).rlike(_ISO_DATE)
-        readings.append(F.when(is_iso, _from_iso(F.trim(column))))
-        as_number = F.when(column.rlike(NUMBER) if len(readings) > 1 else ~is_iso, as_number)
-    readings.append(_from_number(F.col("time_number"), spelling or _unit_of(values, is_text)))
-    return rows.withColumn("time_number", as_number).withColumn("seconds", F.coalesce(*readings))
+    is_text = isinstance(kind, T.StringType)
+    values = _telling_values(source, origin.columns["time"]) if is_text and not spelling else []
+    # Taking a date for a number costs an exception in the JVM, so dates are read first.
+    dates = [_by_format(F.trim(column), form) for form in formats_of(_spelled(values), origin.place("time"))]
+    date = F.coalesce(*dates, _from_iso(column)) if is_text else F.lit(None)
+    number = F.when(F.col("date").isNull(), number_of(rows, "time", settings.decimal))
+    seconds = F.coalesce("date", _from_number(F.col("number"), "spreadsheet" if _are_serial(values) else spelling))
+    return rows.withColumn("date", date).withColumn("number", number).withColumn("seconds", seconds)
 
 
-def _first_values(source: Source, name: str) -> list[str]:
-    """A sample. It decides only whether the times need a pass of their own: ISO times and epoch numbers do not."""
-    if source.start is not None and name in source.start.column_names:
-        values = source.start[name]
-    else:
-        values = source.collected(source.frame({"time": name}).select("time").limit(SAMPLE_ROWS))["time"]
-    return [text for value in values.drop_null().to_pylist() if (text := str(value).strip())]
+def _telling_values(source: Source, name: str) -> list[str]:
+    """One time for each date in the whole column, so that every row has a say in how they are read.
+
+    That costs a pass, which is saved if the first rows have only ISO times and epoch numbers. Those need no guess.
+    """
+    first = source.start
+    if first is None:
+        first = source.collected(source.frame({name: name}).limit(SAMPLE_ROWS))
+    if any(values := _each_day(first[name])) and not (_spelled(values) or _are_serial(values)):
+        return []
+    if source.summaries:
+        shares = source.summaries([name], lambda rows: _each_day(rows[name]))
+        return _each_day(pa.array([value for share in shares for value in share], pa.string()))
+    days = source.frame({"time": name}).groupBy(F.regexp_replace(F.trim("time"), _WITHIN_A_DAY, ""))
+    return _each_day(source.collected(days.agg(F.min("time").alias("time")).limit(MOST_DAYS))["time"])
 
 
-def _value_of_each_day(source: Source, name: str) -> list[str]:
-    """One time for each date in the whole input, so that every row has a say in how they are read."""
-    rows = source.frame({"time": name})
-    texts = rows.select(code_of(rows, "time").alias("time")).dropna()
-    days = texts.groupBy(F.regexp_replace("time", _WITHIN_A_DAY, "")).agg(F.min("time").alias("time"))
-    return sorted(source.collected(days.select("time").limit(MOST_DAYS))["time"].to_pylist())
+def _each_day(times: pa.Array) -> list[str]:
+    times = pc.utf8_trim_whitespace(pc.unique(times).drop_null())
+    days = pa.table({"day": pc.replace_substring_regex(times, _WITHIN_A_DAY, ""), "time": times})
+    return days.group_by("day").aggregate([("time", "min")])["time_min"].sort()[:MOST_DAYS].to_pylist()
 
 
 def _spelled(values: Sequence[str]) -> list[str]:
@@ -92,21 +92,16 @@ def _spelled(values: Sequence[str]) -> list[str]:
     return [value for value in dated if not re.match(_ISO_DATE, value) or re.search(r"(?i)\d ?[ap]m$", value)]
 
 
-def _unit_of(values: Sequence[str], is_text: bool) -> str | None:
-    """The form in which every number is a day: a spreadsheet's 45322, or a compact 20240131. A counter has none."""
-    days = {int(whole[0]) for value in values if (whole := re.match(r"\d+(?=[.,]\d+$|$)", value))}
-    if days and is_text and all(SERIAL_NUMBERS[0] <= day < SERIAL_NUMBERS[1] for day in days):
-        return "spreadsheet"
-    are_dates = (COMPACT[0] <= day < COMPACT[1] and 0 < day // 100 % 100 <= 12 and 0 < day % 100 <= 31 for day in days)
-    return "compact" if days and all(are_dates) else None
+def _are_serial(values: Sequence[str]) -> bool:
+    """Whether every number is a day as a spreadsheet counts them, such as 45322. Those of a counter are not."""
+    days = [int(whole[0]) for value in values if (whole := re.match(r"\d+(?=[.,]\d+$|$)", value))]
+    return bool(days) and all(SERIAL_NUMBERS[0] <= day < SERIAL_NUMBERS[1] for day in days)
 
 
 def formats_of(values: Sequence[str], label: str) -> list[str]:
     """The strptime formats that read the values, all with the day on the same side of the month."""
     if not values:
         return []
-    import pandas as pd
-
     texts = pd.Series(values)
     guesses = {form for value in values[:: len(values) // SPELLINGS_TRIED + 1] for form in _guesses(value)}
     month_first = sorted({re.sub(r"^%d(\W)%m", r"%m\1%d", form) for form in guesses}, reverse=True)
@@ -129,8 +124,6 @@ def formats_of(values: Sequence[str], label: str) -> list[str]:
 
 
 def _guesses(value: str) -> list[str]:
-    from pandas.tseries.api import guess_datetime_format
-
     # pandas recognises neither a year of two digits nor, in the afternoon, a clock of twelve hours.
     full, shortened = re.subn(r"^(\d\d?[/.-]\w{1,3}[/.-])(\d\d)(?!\d)", r"\g<1>20\2", value)
     morning = re.sub(r"(?i)(?<!\d)\d\d?(:\d\d(?::\d\d)? ?)[ap]m$", r"11\1AM", full)
@@ -140,31 +133,27 @@ def _guesses(value: str) -> list[str]:
 
 
 def _parsed(texts: pd.Series, form: str) -> pd.Series:
-    import pandas as pd
-
-    return (
-        pd.to_datetime(texts, format=form, errors="coerce", utc=True) - pd.Timestamp(0, tz="UTC")
-    ).dt.total_seconds()
+    times = pd.to_datetime(texts, format=form, errors="coerce", utc=True)
+    return (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
 
 
 def _by_format(text: Column, form: str) -> Column:
-    import pandas as pd
-
     try:
-        pd.to_datetime(pd.Series(["1"]), format=form, errors="coerce")
+        _parsed(pd.Series(["1"]), form)
     except (ValueError, re.error) as error:
         raise InputError(f"interactions.time_format cannot be used: {error}.") from None
     return F.pandas_udf(lambda texts: _parsed(texts, form), "double")(text)  # type: ignore[call-overload]
 
 
-def _from_iso(text: Column) -> Column:
+def _from_iso(column: Column) -> Column:
     """Spark would take a time with no zone for the session's local time."""
+    text = F.trim(column)
     zoned = (
         F.when(text.rlike(_ISO_DATE + r"[ T][\d:.]+$"), F.concat(text, F.lit("Z")))
         .when(text.rlike(_ISO_DATE + "$"), F.concat(text, F.lit(" 00:00:00Z")))
         .when(text.rlike(_ISO_DATE), F.regexp_replace(text, r"([ T]\d\d?:\d\d)(?!:)", "$1:00"))  # a zone needs seconds
     )
-    return F.try_to_timestamp(zoned).cast("double")
+    return F.when(column.contains("-"), F.try_to_timestamp(zoned).cast("double"))
 
 
 def _from_number(value: Column, unit: str | None) -> Column:
@@ -172,14 +161,10 @@ def _from_number(value: Column, unit: str | None) -> Column:
         return F.round((value - SPREADSHEET_EPOCH) * DAY)
     if unit in TIME_UNITS:
         return value / TIME_UNITS[unit]
-    digits = F.rpad(value.cast("long").cast("string"), 14, "0")
-    compact = F.try_to_timestamp(F.regexp_replace(digits, "(....)(..)(..)(..)(..)(..)", "$1-$2-$3 $4:$5:$6Z")).cast(
-        "double"
-    )
-    if unit:
-        return F.when(value.between(*COMPACT), compact)
-    # With an hour, a minute, a second or a millisecond, a compact date would be an epoch time in 1976 or years ahead.
-    ranges = [value.between(COMPACT[0] * scale, COMPACT[1] * scale) for scale in (1e4, 1e6, 1e9)]
+    digits = F.concat(F.rpad(value.cast("long").cast("string"), 14, "0"), F.lit("Z"))
+    compact = F.try_to_timestamp(F.regexp_replace(digits, "(....)(..)(..)(..)(..)", "$1-$2-$3 $4:$5:")).cast("double")
+    # Alone or down to its hour, minute, second or millisecond, a compact date is an epoch time by 1976 or years ahead.
+    ranges = [value.between(COMPACT[0] * scale, COMPACT[1] * scale) for scale in (1, 1e4, 1e6, 1e9)]
     ranges.append(value.between(max(COMPACT[0] * 1e2, time.time() + 365 * DAY), COMPACT[1] * 1e2))
     # 1e11 is the year 5138 in seconds and 1973 in milliseconds, and so on for each finer unit.
     scaled = F.when(reduce(or_, ranges), compact).when(value < 1e11, value).when(value < 1e14, value / 1e3)

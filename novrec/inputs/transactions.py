@@ -1,10 +1,8 @@
 """Folders with a transaction log. Their files also hold rows that were deleted, or never committed."""
 
-from __future__ import annotations
-
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import TypeVar
 from urllib.parse import unquote
@@ -37,21 +35,16 @@ def table_format(files: Sequence[Listed], name: str, *, named: bool) -> str | No
 
 def committed(files: Sequence[File]) -> list[File]:
     """Without the files that a streaming sink has not committed."""
-    for folder, log in _logs(files, {SINK_LOG: ""}):
+    for folder, log in _logs(files, [SINK_LOG]):
         batches = [name for name in (folder / log).names() if re.fullmatch(r"\d+(\.compact)?", name)]
-        # A compact batch repeats all those before it.
-        first = max((int(name.partition(".")[0]) for name in batches if "." in name), default=0)
-        texts = [(folder / log).read_bytes(name) for name in batches if int(name.partition(".")[0]) >= first]
+        entries = (line for name in batches for line in (folder / log).read_bytes(name).splitlines()[1:])
         # The paths are absolute, and the folder may have been moved. A file's own name has a UUID.
-        done = {
-            unquote(json.loads(line)["path"]).rpartition("/")[2] for text in texts for line in text.splitlines()[1:]
-        }
-        inside = folder.path + "/"
+        done, inside = {unquote(json.loads(line)["path"]).rpartition("/")[2] for line in entries}, folder.path + "/"
         files = [f for f in files if not f.place.path.startswith(inside) or f.place.path.rpartition("/")[2] in done]
     return list(files)
 
 
-def _logs(files: Sequence[Listed], names: dict[str, str]) -> Iterator[tuple[Folder, str]]:
+def _logs(files: Sequence[Listed], names: Collection[str]) -> Iterator[tuple[Folder, str]]:
     """Each folder above any of the files that has a log with one of the names. A partition's folder has none."""
     paths = {file.place.uri.rpartition("/")[0] for file in files}
     above = {path[: part.end()] for path in paths for part in re.finditer(r"(?<=/)[^/=]+(?=/|$)", path)}

@@ -56,7 +56,6 @@ WAYS = {
     "windows.csv": lambda head, rows: text([head, *rows]).encode("cp1252"),
     "unicode text.txt": lambda head, rows: text([head, *rows], delimiter="\t").encode("utf-16"),
     "big-endian.csv": lambda head, rows: ("\ufeff" + text([head, *rows])).encode("utf-16-be"),
-    "no mark.csv": lambda head, rows: text([head, *rows]).encode("utf-16-le"),
     "array.json": lambda head, rows: json.dumps([dict(zip(head, row, strict=True)) for row in rows], indent=2),
 }
 
@@ -113,7 +112,7 @@ def test_a_named_encoding_is_used_and_a_guessed_one_is_reported(tmp_path, caplog
     with pytest.raises(InputError, match=r"(?s)a.csv is not utf-8 text.*items.encoding"):
         items_of(path=path, encoding="utf-8")
     items_of(path=saved(tmp_path / "b.csv", "item_id\nAmélie\n", "cp1252"))
-    assert "read as Windows-1252" in caplog.text
+    assert "read as windows-1252" in caplog.text
 
 
 def test_ragged_rows_and_repeated_headers_are_counted_not_read(spark, tmp_path):
@@ -145,7 +144,8 @@ def test_pieces_hold_each_row_once_on_disk_and_through_hadoop(spark, tmp_path, m
         saved(tmp_path / "out" / name, content)
     expected = sorted([("„Spaß“", "b"), *((user, item) for user, _ in rows for item in ("a", "c", "č上"))])
     monkeypatch.setattr(text_files, "HEAD_BYTES", 200)
-    monkeypatch.setattr(pieces, "PIECE_BYTES", (700, 700))
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 700)
+    monkeypatch.setattr(pieces, "UNCUT_BYTES", 0)
     spark.conf.set("spark.sql.files.maxPartitionBytes", 1500)
     try:
         for path in (str(tmp_path / "out"), hadoop_folder.uri):
@@ -158,7 +158,7 @@ def test_pieces_hold_each_row_once_on_disk_and_through_hadoop(spark, tmp_path, m
 def test_pieces_of_any_size_add_up_to_the_file(tmp_path_factory, lines, step):
     content = b"\n".join(lines)
     path = saved(tmp_path_factory.getbasetemp() / "pieces", content)
-    cut = (pieces._blocks_of(path, None, start, start + step) for start in range(0, len(content), step))
+    cut = (pieces._lines_of(path, None, start, step) for start in range(0, len(content), step))
     assert b"".join(block for blocks in cut for block in blocks) == content
 
 
@@ -198,6 +198,11 @@ def test_json_keys_and_shapes_are_learned_from_every_row(spark, tmp_path, monkey
         ({"a.csv": "item_id\n1\n2\n", "b.csv": "3\n4\n"}, "Give every part a header"),
         ({"a.csv": "item_id\n1\n", "README.md": "Read me"}, "several kinds"),
         ({"a.csv": "item_id\n1\n2\n", "b.csv": "3\n"}, "Give every part a header"),
+        (
+            {"a.csv": "item_id\n1\n".encode("utf-16-le")},
+            '(?s)UTF-16 with no byte-order mark.*items.encoding.*"utf-16-le"',
+        ),
+        ({"a.json": '[{"item_id": 1}, {"item'}, "no JSON object with a key"),
         ({"a.xlsx": b"PK\x03\x04"}, "a workbook"),
         ({"a.csv.gz": gzip.compress(b"item_id\n" + b"1\n" * 999)[:-9]}, "Check that it is whole"),
         ({"a.csv": "item_id\n101\n101.0\n"}, 'column "item_id". spells one id in several ways: "101", "101.0"'),
