@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
+from functools import partial
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
@@ -66,7 +67,7 @@ class Recommender:
 
     def similar_items(self, size: int | None = None) -> DataFrame:
         """item_id, similar_item_id, rank, score."""
-        table = similar_table(self._model.similar(self._data, self._sized(size).lists.size), self._data)
+        table = similar_table(partial(self._model.similar, self._data), self._data, self._sized(size).lists)
         return frame_of(self._data.spark, self._data.context.parallelize([table], 1), similar_schema(self._data))
 
     def save(self, path: str | os.PathLike[str]) -> None:

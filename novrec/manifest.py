@@ -4,9 +4,13 @@ They are plain dictionaries, as users read them from the files, and mypy checks 
 Times are ISO 8601 in UTC, and nights are dates, so both sort as text.
 """
 
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
-Outcome = Literal["running", "failed", "done", "refused", "superseded", "published", "withdrawn"]
+from novrec.config.lists import MAIN
+
+LIST_FACTS = ("rivals", "novelty", "rules", "lists")  # the `facts` that are of the lists, and not of the model
+
+Outcome = Literal["running", "failed", "done", "held", "refused", "superseded", "published", "withdrawn"]
 Means = dict[str, float]
 """The value of each metric, by its name."""
 
@@ -28,10 +32,12 @@ class Counts(TypedDict, total=False):
     """The figures that the gate watches. A run that was refused for its log made no lists, and has only `rows`."""
 
     rows: int  # usable rows of the log
-    ranked_rows: int  # rows of the lists, as the executors counted them
-    list_rows: int  # the same, as they were read back
+    ranked_rows: int  # rows of the main lists and the placements, as the executors counted them
+    list_rows: int  # rows of the main lists, as they were read back
+    placement_rows: dict[str, int]  # the same, by each placement's folder
     broken_rows: int  # those that lack an id, a rank or a finite score
     users_served: int
+    users_by_list: dict[str, int]  # by key: those in each arm, and those that each placement is for
     users_with_fallback: int  # those whose list is the popular one
     items_listed: int
 
@@ -40,6 +46,7 @@ class LogState(TypedDict):
     """What tells the next night whether the log has moved on."""
 
     latest_event: str | None
+    end: NotRequired[float | None]  # with a clock: where it ends in epoch seconds, stray dates aside
     fingerprint: str  # of its size and each item's number of likes
     sample_fingerprint: str  # of who likes what, in the sample of histories
 
@@ -76,14 +83,51 @@ class WarmStart(TypedDict, total=False):
     reason: str  # if it was not
 
 
+class ListFigures(TypedDict):
+    """How one arm or placement measured on the validation likes. `facts.lists` has them by key, such as "arms.bold"."""
+
+    metrics: Means
+    errors: Means
+    measured_users: int
+    rivals: dict[str, Means]  # on the same likes, by name
+    novelty: NotRequired[dict[str, Any]]  # the dial's weight, and what it cost
+    rules: NotRequired[Means]  # what caps, boosts and places for new items cost
+
+
+class Outcomes(TypedDict):
+    """How an earlier run's lists did on the events that have come since."""
+
+    run_id: str
+    night: str
+    days: float | None  # that those events cover, with a clock
+    control: str | None  # the arm that the others are compared with
+    lists: dict[str, Means]  # by key
+
+
+class Night(TypedDict):
+    """One night of the trend, for the main lists and for the best sellers."""
+
+    night: str
+    ndcg: float | None  # on its validation likes
+    best_sellers_ndcg: float | None
+    hit_rate: NotRequired[float]  # on the events that the next run saw
+    best_sellers_hit_rate: NotRequired[float]
+
+
+class ListedItem(TypedDict):
+    item_id: str
+    title: str | None
+    share: float  # of the main lists that have it
+
+
 class Training(TypedDict, total=False):
-    """How the model was made, and how it measured on the validation rows. `recommend` copies this from `model_run`."""
+    """How the model was made, and how it measured on the validation likes. `recommend` keeps what still holds."""
 
     model_run: str  # the run whose folder holds the model
     metrics: Means
     errors: Means  # the standard error of each metric
     measured_users: int
-    facts: dict[str, Any]  # what training chose or found, with `rivals` and `novelty`. The rest differs by model
+    facts: dict[str, Any]  # what training chose or found, with `rivals`, `novelty`, `rules` and `lists`
     warm_start: WarmStart
 
 
@@ -103,6 +147,9 @@ class Results(Inputs, Training, total=False):
     counts: Counts
     change: float | None  # the share of listed items that are new to their list since `previous_run`
     popular_change: float | None  # the same for the popular list
+    most_listed: list[ListedItem]
+    outcomes: list[Outcomes]
+    trend: list[Night]
     log: LogState
     history: HistoryChange | None
     shared_taste: float  # on a first night: how much more users agree than they would in a shuffled log
@@ -135,3 +182,11 @@ class Verdict(TypedDict):
     forced: bool  # whether --force took it past the gate
     unchecked: list[str]  # each check that the gate could not make, and why
     time: str
+
+
+def figures_by_list(manifest: Manifest) -> dict[str, ListFigures]:
+    """A run's figures for each kind of list that it made, by key."""
+    facts = manifest["facts"]
+    main: Any = {name: manifest.get(name) for name in ("metrics", "errors", "measured_users")}
+    main |= {name: facts[name] for name in LIST_FACTS if name in facts and name != "lists"}
+    return ({} if manifest["config"].get("arms") else {MAIN: main}) | facts.get("lists", {})

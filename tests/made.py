@@ -51,13 +51,13 @@ def block_with(events, ids=None, index=0, **others):
     return replace(UserBlock(index, ids, id_keys(ids), *parts), **others)
 
 
-def block_of(likes, held_out=None, passed=None, **restrictions):
+def block_of(likes, held_out=None, passed=None, **others):
     """`passed` has each user's items with a low rating."""
     passed = passed or [[] for _ in likes]
     rows = [
         [(item, 1) for item in liked] + [(item, 0) for item in low] for liked, low in zip(likes, passed, strict=True)
     ]
-    return block_with(events_of(rows, liked=bool), held_out=rows_of(held_out or [[] for _ in likes]), **restrictions)
+    return block_with(events_of(rows, liked=bool), held_out=rows_of(held_out or [[] for _ in likes]), **others)
 
 
 def tastes(users=1500, items=300, likes=16, groups=12, strength=3.0, skew=1.0, seed=0):

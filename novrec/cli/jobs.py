@@ -17,28 +17,34 @@ if TYPE_CHECKING:
 
 HEADLINE_METRICS = ("precision", "recall", "ndcg", "epd", "eild")
 
+no_publish_option = click.option(
+    "--no-publish", is_flag=True, help="Stop before publishing. To publish later, repeat the run id without this."
+)
+
 
 @command
 @run_id_option
 @as_of_option
 @force_option
-def run(config: Config, run_id: str | None, as_of: date | None, force: bool) -> None:
+@no_publish_option
+def run(config: Config, run_id: str | None, as_of: date | None, force: bool, no_publish: bool) -> None:
     """Read, train, measure, write lists, pass the gate and publish."""
-    _print_summary(_run(config, run_id, as_of, force))
+    _print_summary(_run(config, run_id, as_of, force, not no_publish))
 
 
 @command
 @run_id_option
 @as_of_option
 @force_option
-def recommend(config: Config, run_id: str | None, as_of: date | None, force: bool) -> None:
+@no_publish_option
+def recommend(config: Config, run_id: str | None, as_of: date | None, force: bool, no_publish: bool) -> None:
     """Publish fresh lists from the published model and today's histories, with no retraining."""
     from novrec.session import session_for
 
     with session_for(config) as spark:
         from novrec.pipeline import recommend
 
-        _print_summary(recommend.recommend(config, spark, run_id, as_of, force))
+        _print_summary(recommend.recommend(config, spark, run_id, as_of, force, not no_publish))
 
 
 @novrec.command()
@@ -55,17 +61,17 @@ def demo(folder: Path) -> None:
     _print_summary(finished)
 
 
-def _run(config: Config, run_id: str | None, as_of: date | None, force: bool) -> Run:
+def _run(config: Config, run_id: str | None, as_of: date | None, force: bool, publishing: bool = True) -> Run:
     from novrec.session import session_for
 
     with session_for(config) as spark:
         from novrec.pipeline import run
 
-        return run.run(config, spark, run_id, as_of, force)
+        return run.run(config, spark, run_id, as_of, force, publishing)
 
 
 def _print_summary(finished: Run) -> None:
     metrics = finished.manifest.get("metrics", {})
     if measured := [f"{name} {metrics[name]:.3f}" for name in HEADLINE_METRICS if name in metrics]:
-        click.echo(f"On validation rows: {', '.join(measured)}")
+        click.echo(f"On {'validation rows' if 'ndcg' in metrics else 'a sample of the lists'}: {', '.join(measured)}")
     click.echo(f"Run {finished.id} is {finished.outcome}: {finished.folder}")

@@ -14,13 +14,13 @@ Grid = Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(max_length=101
 Split = Literal["random", "time", "last"]
 
 
-def baseline_kinds(lists: ListSettings) -> tuple[str, ...]:
+def baseline_kinds(repeats: bool) -> tuple[str, ...]:
     """The obvious lists that every run is measured beside."""
-    return ("popular", "frequent") if lists.repeats else ("popular",)
+    return ("popular", "frequent") if repeats else ("popular",)
 
 
 def default_rivals(lists: ListSettings) -> tuple[str, ...]:
-    return ("als", *baseline_kinds(lists))
+    return ("als", *baseline_kinds(lists.repeats))
 
 
 class ValidationSettings(Section):

@@ -22,8 +22,8 @@ HIDDEN = "***"
 SAFE_KEYS = {
     *("format", "delimiter", "quote", "escape", "encoding", "separator", "time_format", "columns"),
     *("user", "item", "id", "rating", "time", "event", "goal", "count", "basket", "genres", "title", "segments", "by"),
-    *("name", "baseline", "kind", "kinds", "ensemble"),
     "password_env",
+    *("name", "baseline", "kind", "kinds", "ensemble", "boost"),
 }
 # Spark's settings that size a job or name a class.
 _SAFE_SPARK_KEY = re.compile(

@@ -43,9 +43,8 @@ class Plan:
     start: float = -math.inf  # earlier events were seen, but are not learned from
     end: float = math.inf  # events from here on are the test
     has_users: bool = False
-    rules: Mapping[str, SharedRestriction | None] = field(
-        default_factory=dict
-    )  # None for a rule with a row for each user
+    # The allow and deny lists, by key. None stands for one with rows for each user.
+    rules: Mapping[str, SharedRestriction | None] = field(default_factory=dict)
     segments: pa.Array | None = None
 
 
@@ -70,8 +69,7 @@ def assemble(index: int, parts: list[Part], plan: Plan) -> UserBlock:
         older,
         Likes.empty(len(ids)),
         served,
-        rows.restriction("allow", plan),
-        rows.restriction("deny", plan),
+        {key: rows.restriction(key, plan) for key in plan.rules},
         None if plan.segments is None else rows.segments("segments", plan.segments),
     ).parted(history, test, plan.repeats)
     present = served | (history.lengths > 0) | (block.held_out.lengths > 0)
@@ -113,9 +111,7 @@ class _ShuffledRows:
         np.maximum.at(found, users[users >= 0], segments[users >= 0])
         return found
 
-    def restriction(self, name: str, plan: Plan) -> Restriction | None:
-        if name not in plan.rules:
-            return None
+    def restriction(self, name: str, plan: Plan) -> Restriction:
         count = len(self.user_ids)
         if shared := plan.rules[name]:
             if shared.segments is None:

@@ -1,4 +1,4 @@
-"""Who gets a list, and what they may be offered: `[users]`, `lists.allow` and `lists.deny`."""
+"""Who gets a list, and what they may be offered: `[users]`, and the allow and deny lists."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql.types import DataType
 
 from novrec.arrays import Flags, Ints
+from novrec.config.lists import MAIN, is_deny
 from novrec.data.assembly import SharedRestriction
 from novrec.data.catalogue import Catalogue, positions_in
 from novrec.data.exchange import coded
@@ -42,24 +43,22 @@ class Audience:
             scan = audience.scans["segments"] = Scan.of(segments)
             found = scan.chunks.map(lambda chunk: pc.unique(chunk["segment"])).collect()
             audience.segments = pc.unique(pa.chunked_array(found, pa.string())).sort()
-        for name in ("allow", "deny"):
-            if (rule := reader.rule(name)) is not None:
-                audience._add_rule(name, rule, reader, catalogue)
-        for name, key in {"users": "users", "allow": "lists.allow", "deny": "lists.deny"}.items():
-            if name in audience.scans and "user_id" in reader.origins[key].columns:
+        for key in reader.config.restrictions:
+            audience._add_rule(key, reader, catalogue)
+        for key, scan in audience.scans.items():
+            if key in reader.origins and "user_id" in reader.origins[key].columns:
                 ours, theirs = (reader.origins[each].place("user_id") for each in ("interactions", key))
-                scan = audience.scans[name]
                 check_ids_match(ours, logged.some_users, theirs, scan.summary.some_users, spelling_only=True)
-                if name == "deny":  # a sample is not enough: a user who is not recognised is offered the item
+                if is_deny(key):  # a sample is not enough: a user who is not recognised is offered the item
                     log_scan.check_every_user(ours, scan, theirs)
         return audience
 
     def listable(self, catalogue_size: int) -> Flags:
-        """The items that pass the rules that bind everyone."""
+        """The items that pass those rules of `[lists]` that bind everyone."""
         passes = np.ones(catalogue_size, bool)
-        for name, rule in self.rules.items():
-            if rule and rule.segments is None:
-                passes &= np.isin(np.arange(catalogue_size), rule.items.items, invert=name == "deny")
+        for key, rule in self.rules.items():
+            if rule and rule.segments is None and key.startswith(MAIN):
+                passes &= np.isin(np.arange(catalogue_size), rule.items.items, invert=is_deny(key))
         return passes
 
     def _checked(self, frame: DataFrame, origin: Origin) -> Scan:
@@ -67,32 +66,30 @@ class Audience:
         self.skipped |= {origin.name: scan.summary.report} if scan.summary.problems else {}
         return scan
 
-    def _add_rule(self, name: str, rule: DataFrame, reader: Reader, catalogue: Catalogue) -> None:
-        origin = reader.origins[f"lists.{name}"]
+    def _add_rule(self, key: str, reader: Reader, catalogue: Catalogue) -> None:
+        rule, origin = reader.rule(key), reader.origins[key]
         scan = self._checked(rule, origin)
-        self._check_items(name, origin, scan.summary.items, catalogue)
+        self._check_items(key, origin, scan.summary.items, catalogue)
         if "user_id" in rule.columns:
-            self.scans[name], self.rules[name] = scan, None
+            self.scans[key], self.rules[key] = scan, None
             return
-        shared = self.rules[name] = _shared_rule(scan.chunks.collect(), catalogue, "segment" in rule.columns)
+        shared = self.rules[key] = _shared_rule(scan.chunks.collect(), catalogue, "segment" in rule.columns)
         scan.cached.unpersist()
         if shared.segments is not None:
             by = [column for role, column in origin.columns.items() if role != "item_id"]
-            segments, sizes = reader.segments(f"{origin.name}.by", by)
-            check_segments(origin.name, origin.label, by, sizes, shared.segments.to_pylist())
-            self.scans[name] = Scan.of(segments)
+            segments, sizes = reader.segments(f"{key}.by", by)
+            check_segments(key, origin.label, by, sizes, shared.segments.to_pylist())
+            self.scans[key] = Scan.of(segments)
 
-    def _check_items(self, name: str, origin: Origin, ids: pa.Array, catalogue: Catalogue) -> None:
+    def _check_items(self, key: str, origin: Origin, ids: pa.Array, catalogue: Catalogue) -> None:
         # One id of a deny list that is spelled otherwise would be listed.
-        is_deny, place = name == "deny", origin.place("item_id")
-        check_ids_match("the catalogue", catalogue.ids, place, ids, spelling_only=is_deny, each=is_deny)
+        strict, place = is_deny(key), origin.place("item_id")
+        check_ids_match("the catalogue", catalogue.ids, place, ids, spelling_only=strict, each=strict)
         unknown = ids.filter(catalogue.positions(ids) < 0).sort()
         if len(unknown):
             examples = unknown[:3].to_pylist()
-            self.skipped[f"lists.{name} items"] = {"not in the catalogue": {"rows": len(unknown), "examples": examples}}
-            log.warning(
-                "lists.%s names %d items that are not in the catalogue, such as %r", name, len(unknown), examples
-            )
+            self.skipped[f"{key} items"] = {"not in the catalogue": {"rows": len(unknown), "examples": examples}}
+            log.warning("%s names %d items that are not in the catalogue, such as %r", key, len(unknown), examples)
 
 
 def _shared_rule(chunks: list[pa.Table], catalogue: Catalogue, by_segment: bool) -> SharedRestriction:

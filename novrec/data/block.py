@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -35,9 +36,9 @@ class UserBlock:
     older: Events  # from before `window_days`: not learned from, but their items were seen
     held_out: Likes  # what the users went on to like. It is hidden from the model, to measure it
     served: Flags  # who gets a list
-    allow: Restriction | None = None
-    deny: Restriction | None = None
+    restrictions: Mapping[str, Restriction] = field(default_factory=dict)  # by key, such as "lists.deny"
     segments: Ints | None = None  # each user's position in `Dataset.segments`, or -1
+    later: Likes | None = None  # `held_out` with its seen items, whether lists may repeat them or not
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -65,11 +66,21 @@ class UserBlock:
         """
         if (begun := history.basket_keys) is not None and (baskets := hidden.basket_keys) is not None:
             hidden = hidden.keep(~np.isin(baskets, begun) | (baskets < 0))
-        held_out = hidden.goals.likes()
-        for seen in () if repeats or not len(held_out.items) else (history.goals, self.older.goals):
-            held_out = held_out.keep(~_among(held_out.pairs, seen.pairs))
         likes = self.likes if history is self.events else history.likes()
-        return replace(self, events=history, likes=likes, held_out=held_out)
+        return replace(self, events=history, likes=likes, later=hidden.goals.likes()).for_repeats(repeats)
+
+    def for_repeats(self, repeats: bool) -> UserBlock:
+        """The block with the held-out likes that lists can have, with or without `repeats` of seen items."""
+        if (held_out := self.later) is None:
+            return self
+        for seen in () if repeats or not len(held_out.items) else (self.events.goals, self.older.goals):
+            held_out = held_out.keep(~_among(held_out.pairs, seen.pairs))
+        return replace(self, held_out=held_out)
+
+    def measuring(self, users: Flags) -> UserBlock:
+        """The block in which only the flagged users have held-out likes."""
+        later = None if self.later is None else self.later.keep(users[self.later.owners])
+        return replace(self, held_out=self.held_out.keep(users[self.held_out.owners]), later=later)
 
     def take(self, users: Ints) -> UserBlock:
         return UserBlock(
@@ -81,9 +92,9 @@ class UserBlock:
             self.older.take(users),
             self.held_out.take(users),
             self.served[users],
-            self.allow and self.allow.take(users),
-            self.deny and self.deny.take(users),
+            {key: each.take(users) for key, each in self.restrictions.items()},
             None if self.segments is None else self.segments[users],
+            None if self.later is None else self.later.take(users),
         )
 
 

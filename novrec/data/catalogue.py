@@ -33,6 +33,7 @@ class Catalogue:
     titles: pa.Array
     genres: Genres
     features: Mapping[str, Feature] = field(default_factory=dict)
+    merchandising: Mapping[str, pa.Array] = field(default_factory=dict)  # by "cap:COLUMN" or "boost:COLUMN"
 
     @classmethod
     def of(cls, items: pa.Table | None, logged: Sequence[pa.Array], settings: Items | None) -> Catalogue:
@@ -42,7 +43,8 @@ class Catalogue:
         rows = items.take(pc.index_in(ids, items["item_id"]))
         kinds = settings.features if settings else {}
         features = {name: Feature(kind, rows[f"feature:{name}"].combine_chunks()) for name, kind in kinds.items()}
-        return cls(ids, rows["title"].combine_chunks(), Genres.of(rows["genres"].combine_chunks()), features)
+        rules = {name: rows[name].combine_chunks() for name in rows.column_names if name.startswith(("cap:", "boost:"))}
+        return cls(ids, rows["title"].combine_chunks(), Genres.of(rows["genres"].combine_chunks()), features, rules)
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -11,7 +11,7 @@ from pyspark import RDD, SparkContext, StorageLevel
 from pyspark.sql import SparkSession
 from pyspark.sql.types import DataType
 
-from novrec.arrays import Flags, Ints
+from novrec.arrays import Flags, Floats, Ints
 from novrec.data.block import UserBlock
 from novrec.data.catalogue import Catalogue
 from novrec.data.exchange import added_up
@@ -68,6 +68,7 @@ class Holdout:
     days: float | None = None  # from the cut to the end of the log
     user_share: float = 1.0  # of the users who could have held-out likes, the share that has
     note: str | None = None  # why this is not what was asked for, or what is usual
+    repeats: bool = False  # of a draw: whether it takes one of a pair's several events, and leaves the others
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,11 @@ class Dataset:
     kinds: tuple[str, ...] = ()  # of event, the goals first. Empty if the log names none
     segment_count: int = 0  # of `users.segments`
     holdout: Holdout | None = None
+    mixed: bool = False  # whether some placement or arm differs from the main lists in `repeats`
+
+    @property
+    def any_repeats(self) -> bool:
+        return self.repeats or self.mixed
 
     @property
     def context(self) -> SparkContext:
@@ -107,6 +113,19 @@ class Dataset:
         """Recent ones with a clock, and else those of all time."""
         trends = self.trends if self.has_clock else None
         return BestSellers.of(self.blocks, self.counts.item_goals, trends, self.segment_count)
+
+    @cached_property
+    def first_logged(self) -> Floats:
+        """When each item was first logged, which is infinite if it never was. Without times, it is 0 if it ever was."""
+        size = len(self.catalogue)
+
+        def of_block(block: UserBlock) -> Floats:
+            first = np.full(size, np.inf)
+            for events in (block.events, block.older):
+                np.minimum.at(first, events.items, 0 if events.times is None else events.times)
+            return first
+
+        return added_up(self.blocks.map(of_block), np.minimum)
 
     def map(self, change: Callable[[UserBlock], UserBlock]) -> Dataset:
         """The dataset with each block changed. The change keeps the users, and is redone at each use."""

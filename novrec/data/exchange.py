@@ -44,12 +44,7 @@ def chunks_of(frame: DataFrame) -> RDD[pa.Table]:
     schema = _arrow_schema(frame.sparkSession, frame.schema)
 
     def tables(messages: Iterable[bytes]) -> Iterator[pa.Table]:
-        for table in _bounded(pa.ipc.read_record_batch(message, schema) for message in messages):
-            for name in set(ID_COLUMNS) & set(table.column_names):
-                ids = pc.dictionary_encode(table[name]).combine_chunks()
-                text = pa.DictionaryArray.from_arrays(ids.indices, ids.dictionary.cast("string"))
-                table = replaced(table, name, text)
-            yield table.combine_chunks()
+        return map(_with_coded_ids, _bounded(pa.ipc.read_record_batch(message, schema) for message in messages))
 
     messages = frame._jdf.toArrowBatchRdd().toJavaRDD()
     return RDD(messages, frame.sparkSession.sparkContext, NoOpSerializer()).mapPartitions(tables)
@@ -96,6 +91,20 @@ def write_tables(spark: SparkSession, tables: RDD[pa.Table], schema: StructType,
     (path / "_SUCCESS").touch()
 
 
+def read_tables(spark: SparkSession, folder: Folder, columns: list[str]) -> RDD[pa.Table]:
+    """What `write_tables` wrote, as `chunks_of` gives it. Tasks that share the driver's disk read it themselves."""
+    context, files = spark.sparkContext, [name for name in folder.names() if not name.startswith(("_", "."))]
+    if files and not (folder.is_local and is_local_mode(context)):
+        return chunks_of(spark.read.parquet(folder.pattern).select(columns))
+    path = Path(folder.path)
+
+    def read(name: str) -> Iterator[pa.Table]:
+        with parquet.ParquetFile(path / name) as file:
+            yield from map(_with_coded_ids, _bounded(file.iter_batches(columns=columns, use_threads=False)))
+
+    return context.parallelize(files, max(1, min(len(files), context.defaultParallelism))).flatMap(read)
+
+
 def is_local_mode(context: SparkContext) -> bool:
     return str(context.master).partition("[")[0] == "local"
 
@@ -109,6 +118,13 @@ def _arrow_schema(spark: SparkSession, schema: StructType) -> pa.Schema:
     if not spark.version.startswith("3.") and spark.conf.get("spark.sql.execution.arrow.useLargeVarTypes") == "true":
         return to_arrow_schema(schema, prefers_large_types=True)
     return to_arrow_schema(schema)
+
+
+def _with_coded_ids(table: pa.Table) -> pa.Table:
+    for name in set(ID_COLUMNS) & set(table.column_names):
+        ids = pc.dictionary_encode(table[name]).combine_chunks()
+        table = replaced(table, name, pa.DictionaryArray.from_arrays(ids.indices, ids.dictionary.cast("string")))
+    return table.combine_chunks()
 
 
 def _bounded(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:

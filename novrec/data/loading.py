@@ -132,6 +132,7 @@ class ScannedInputs:
             kinds.names,
             0 if audience.segments is None else len(audience.segments),
             None if cut is None else Holdout("time", cut),
+            any(table.repeats != plan.repeats for table in config.list_tables.values()),
         )
         profile = _profile(data, summary, self.items)
         for scan in audience.scans.values():

@@ -12,7 +12,6 @@ from novrec.arrays import Floats
 from novrec.config import Config
 from novrec.data.block import UserBlock
 from novrec.data.dataset import Dataset, Holdout
-from novrec.data.events import Likes
 from novrec.data.hashing import pair_keys, uniform
 from novrec.data.hiding import hide_drawn, hide_latest
 from novrec.data.loading import Loaded, ScannedInputs
@@ -58,7 +57,7 @@ def split_facts(data: Dataset) -> dict[str, Any]:
 
 def without_test(data: Dataset) -> Dataset:
     """The data without its test likes. Left in `held_out`, they would be used for early stopping."""
-    return replace(data.map(lambda block: replace(block, held_out=Likes.empty(len(block)))), holdout=None)
+    return replace(data.map(lambda block: block.measuring(np.zeros(len(block), bool))), holdout=None)
 
 
 def _split(inputs: ScannedInputs, config: Config) -> Loaded:

@@ -35,7 +35,8 @@ def plan_validation(data: Dataset, settings: ValidationSettings | None = None) -
             cut = float(round(data.counts.timeline.end - horizon.days * DAY))
             return Holdout("time", cut, horizon.days, min(1.0, USERS / horizon.users), note)
         split, note = "last", f"fewer than {FEWEST_USERS} users came back in the log's last days"
-    return Holdout(split, user_share=min(1.0, USERS / max(data.counts.users_with_likes, 1)), note=note)
+    share = min(1.0, USERS / max(data.counts.users_with_likes, 1))
+    return Holdout(split, user_share=share, note=note, repeats=split == "random" and data.any_repeats)
 
 
 def check_split_is_possible(table: str, split: str, data: Dataset) -> None:
@@ -56,18 +57,18 @@ def with_validation(data: Dataset, holdout: Holdout | None = None) -> Dataset:
     def hidden(block: UserBlock) -> UserBlock:
         chosen = uniform(block.keys, _USER_SALT) < plan.user_share
         if plan.split == "random":
-            return hide_drawn(block, item_keys.value, _LIKE_SALT, SHARE_OF_LIKES, repeats, LIKES_PER_USER, chosen)
+            drawn = hide_drawn(block, item_keys.value, _LIKE_SALT, SHARE_OF_LIKES, plan.repeats, LIKES_PER_USER, chosen)
+            return drawn if plan.repeats == repeats else drawn.for_repeats(repeats)
         if plan.cut is None:
             return hide_latest(block, SHARE_OF_LIKES, repeats, LIKES_PER_USER, chosen)
-        block = block.as_it_was(plan.cut, repeats)
-        return replace(block, held_out=block.held_out.keep(chosen[block.held_out.owners]))
+        return block.as_it_was(plan.cut, repeats).measuring(chosen)
 
     return data.holding_out(plan, hidden)
 
 
 def following(earlier: Holdout, tonight: Holdout) -> Holdout | None:
     """Tonight's plan for a model that was fitted under the `earlier` one, or None if it has learned what that hides."""
-    if earlier.split != tonight.split or (earlier.cut or 0) > (tonight.cut or 0):
+    if (earlier.split, earlier.repeats) != (tonight.split, tonight.repeats) or (earlier.cut or 0) > (tonight.cut or 0):
         return None
     return tonight if tonight.cut else replace(tonight, user_share=min(earlier.user_share, tonight.user_share))
 

@@ -1,11 +1,13 @@
-"""The items table in one shape, on the driver: id, title, genres and features."""
+"""The items table in one shape, on the driver: id, title, genres, features, and the columns of caps and boosts."""
 
 from __future__ import annotations
 
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import functions as F
@@ -19,11 +21,14 @@ from novrec.inputs.ids import id_faults
 from novrec.inputs.limits import MAX_FIELD_CHARACTERS, MAX_ITEMS_BYTES, check_catalogue_size
 from novrec.inputs.marking import marked
 from novrec.inputs.names import quoted
+from novrec.inputs.numbers import number_of
 from novrec.inputs.problems import PROBLEM, SEPARATOR, Tally
 from novrec.inputs.source import Source
 from novrec.progress import log
+from novrec.text import printable
 
 COLLECTED_UNCOUNTED = 300_000  # most catalogues then take one pass
+LARGEST_BOOST = 10**9
 
 
 @dataclass(frozen=True)
@@ -34,10 +39,12 @@ class ItemsTable:
     origin: problems.Origin
 
 
-def items_of(source: Source, settings: Items) -> ItemsTable:
+def items_of(source: Source, settings: Items, merchandising: Mapping[str, tuple[str, str]]) -> ItemsTable:
+    """`merchandising` is `Config.merchandising_columns`."""
     named = {"item_id": ("items.id", settings.id), "title": ("items.title", settings.title)}
     named |= {"genres": ("items.genres", settings.genres)}
     named |= {f"feature:{name}": ("the key in [items.features]", name) for name in settings.features}
+    named |= merchandising
     chosen = {role: source.column(key, name) for role, (key, name) in named.items() if name}
     origin = problems.Origin("items", source.label, settings, chosen)
     rows, id_type = _collected(source, origin)
@@ -52,7 +59,12 @@ def items_of(source: Source, settings: Items) -> ItemsTable:
         raise InputError(f"{origin.place('item_id')} {fault}")
 
     kinds = {"title": "text", "genres": "tags"} | {f"feature:{name}": kind for name, kind in settings.features.items()}
-    columns = {"item_id": ids}
+    columns, tags = {"item_id": ids}, {chosen.get(role) for role, kind in kinds.items() if kind == "tags"}
+    for role in merchandising:
+        if role.startswith("boost:"):
+            columns[role] = _boosts(rows[role].combine_chunks(), ids, origin.place(role))
+        else:
+            kinds[role] = "tags" if chosen[role] in tags or pa.types.is_nested(rows[role].type) else "category"
     for role, kind in kinds.items():
         column = rows[role].combine_chunks() if role in chosen else pa.nulls(len(rows), pa.string())
         label = origin.place(role) if role in chosen else ""
@@ -68,19 +80,36 @@ def items_of(source: Source, settings: Items) -> ItemsTable:
 def _collected(source: Source, origin: problems.Origin) -> tuple[pa.Table, T.DataType]:
     """The named columns and `problem` on the driver, and the type of the ids."""
     rows = source.rows(origin.columns)
-    if isinstance(rows, pa.Table) and rows["item_id"].type == pa.string():
+    boosts = [role for role in origin.columns if role.startswith("boost:")]
+    if isinstance(rows, pa.Table) and rows["item_id"].type == pa.string() and not boosts:
         check_catalogue_size(len(rows), source.label)
         missing = pc.equal(pc.utf8_trim_whitespace(rows["item_id"]), "").fill_null(True)
         marks = problems.mark(missing, problems.reason_of(problems.MISSING, "item_id"), pa.scalar(""))
         marks = pc.coalesce(rows[PROBLEM], marks) if PROBLEM in rows.column_names else marks
         return rows.append_column("problem", marks), T.StringType()
     values = {role: F.col(quoted(role)) for role in origin.columns if role != "item_id"}
-    frame = marked(source.frame(origin.columns), origin, values)
+    frame = source.frame(origin.columns)
+    for role in boosts:
+        number = number_of(frame, role, origin.settings.decimal)
+        values[role] = F.struct(values[role].cast("string").alias("text"), number.alias("number"))
+    frame = marked(frame, origin, values)
     if len(rows := source.collected(frame.limit(COLLECTED_UNCOUNTED))) == COLLECTED_UNCOUNTED:
         with problems.reading(source.label):  # before they could fill the driver's memory
             check_catalogue_size(source.frame({"id": origin.columns["item_id"]}).count(), source.label)
         rows = source.collected(frame)
     return rows, frame.schema["item_id"].dataType
+
+
+def _boosts(cells: pa.StructArray, ids: pa.Array, label: str) -> pa.Array:
+    """From each cell's text and number. A boost that cannot be read stops the run, since a guess would move lists."""
+    texts, numbers = (cells.field(name).to_pandas() for name in ("text", "number"))
+    numbers[texts.fillna("").str.strip().isin(["", "NaN"])] = 1.0
+    for row in np.flatnonzero(~numbers.between(0, LARGEST_BOOST))[:1]:
+        raise InputError(
+            f'{label} has "{printable(texts[row][:80])}" for item {printable(ids[row].as_py())}, and a boost is a '
+            f"number from 0 to {LARGEST_BOOST:,}.\nCorrect it, or leave it empty for 1."
+        )
+    return pa.array(numbers, pa.float32())
 
 
 def _values(column: pa.Array, kind: str, separator: str | None, label: str) -> pa.Array:

@@ -4,6 +4,8 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from novrec.inputs.names import quoted
+
 UNCLEAR = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 
 # The marks between thousands, for each decimal mark. Where that is unknown, they are those that another mark follows,
@@ -18,7 +20,7 @@ _TYPED, _MEANT = "０１２３４５６７８９．− \u00a0\u202f'", "01234567
 
 def number_of(rows: DataFrame, name: str, decimal: str | None, false: float = 0) -> Column:
     """A column of any type as doubles, with null for what is no number. True is 1."""
-    column, kind = F.col(name), rows.schema[name].dataType
+    column, kind = F.col(quoted(name)), rows.schema[name].dataType
     if isinstance(kind, T.NumericType):
         # 4.1 as a float is 4.0999999 as a double, which would miss a min_rating of 4.1.
         return F.round(column.cast("double"), 6) if isinstance(kind, T.FloatType) else column.cast("double")

@@ -129,7 +129,7 @@ class Origin:
             if fault in FATAL:
                 raise InputError(f"{label}: {line}.\n{FATAL[fault].format(name=name)}")
         rows, unusable, share = tally.rows - outside, tally.problems.total() - outside, self.settings.max_unusable
-        if name == "lists.deny" and "max_unusable" not in self.settings.model_fields_set:
+        if name.endswith(".deny") and "max_unusable" not in self.settings.model_fields_set:
             share = share if faults.keys() <= {HEADER, "no item id"} else 0  # a lost row's item would be listed
         if unusable > share * rows or unusable == tally.rows > 0:
             advice = [ADVICE[fault].format(name=name) for fault, _ in faults.values() if fault in ADVICE]
@@ -138,9 +138,9 @@ class Origin:
                 advice.append(f"To leave them out, set {name}.max_unusable = {enough:g}. It is now {share:g}.")
             found = "\n  ".join([f"{label}: {unusable:,} of {rows:,} rows cannot be used.", *lines])
             raise InputError("\n".join([found, *(advice or ["Check that the right columns are named."])]))
-        if tally.rows == 0 and name == "lists.allow":
+        if tally.rows == 0 and name.endswith(".allow"):
             raise InputError(f"{label} has no rows, so {name} would allow nothing.\nFill it, or remove {name}.")
-        if tally.rows == 0 and name != "lists.deny":
+        if tally.rows == 0 and not name.endswith(".deny"):
             raise InputError(f"{label} has no rows.\nCheck that whatever writes it has finished, and any {name}.query.")
         if outside and not tally.usable:
             raise InputError(

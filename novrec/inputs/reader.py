@@ -32,6 +32,7 @@ class Reader:
     """The inputs of one run. A frame's `problem` column marks its unusable rows, for the scan that checks them.
 
     `frames` has a caller's own DataFrames, by the name of the input whose `table` each stands in for.
+    `night` is what `{date}` stands for, where that is neither `as_of` nor today.
     """
 
     def __init__(
@@ -40,9 +41,10 @@ class Reader:
         config: Config,
         as_of: date | None = None,
         frames: Mapping[str, DataFrame] | None = None,
+        night: date | None = None,
     ) -> None:
         self.config, self.as_of = config, as_of
-        self._opener = Opener(spark, config, as_of or datetime.now(UTC).date(), frames or {})
+        self._opener = Opener(spark, config, night or as_of or datetime.now(UTC).date(), frames or {})
         self.files = self._opener.files
         self.origins: dict[str, Origin] = {}  # of each input that was read, by its key; `evaluation.test` is "test"
         self.skipped: dict[str, dict[str, Any]] = {}
@@ -63,7 +65,7 @@ class Reader:
         return self._log("evaluation.test", source, test, settings.model_copy(update=changes))
 
     def items(self) -> pa.Table | None:
-        """One row an item, checked: `item_id`, `title`, `genres`, and `feature:NAME` for each feature."""
+        """One row an item, checked: `item_id`, `title`, `genres`, `feature:NAME`, `cap:NAME` and `boost:NAME`."""
         return self._items.table if self._items else None
 
     @property
@@ -78,11 +80,9 @@ class Reader:
         origin = self._origin("users", source, settings, {"user_id": user})
         return marked(source.frame(origin.columns), origin, {})
 
-    def rule(self, name: str) -> DataFrame | None:
-        """The "allow" or "deny" list: `item_id`, `user_id` or `segment` unless it binds everyone, and `problem`."""
-        key, settings = f"lists.{name}", getattr(self.config.lists, name)
-        if settings is None:
-            return None
+    def rule(self, key: str) -> DataFrame:
+        """An allow or deny list: `item_id`, `user_id` or `segment` unless it binds everyone, and `problem`."""
+        settings = self.config.restrictions[key]
         source, user_names = self._opener.open(key, settings), self._opener.user_names
         item = source.column(f"{key}.item", *([settings.item] if settings.item else self._opener.item_names))
         by = self._binding_columns(key, source, settings, item)
@@ -137,7 +137,8 @@ class Reader:
     def _items(self) -> ItemsTable | None:
         if self.config.items is None:
             return None
-        items = items_of(self._opener.open("items", self.config.items), self.config.items)
+        source = self._opener.open("items", self.config.items)
+        items = items_of(source, self.config.items, self.config.merchandising_columns)
         self.origins["items"] = items.origin
         self.skipped |= {"items": items.skipped} if items.skipped else {}
         return items

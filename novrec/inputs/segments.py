@@ -32,11 +32,11 @@ def segment_sizes(users: DataFrame, label: str, columns: Sequence[str]) -> dict[
 def check_segments(key: str, label: str, by: Sequence[str], sizes: Mapping[str, int], ruled: Collection[str]) -> None:
     """Refuse an allow list whose segments are spelled otherwise than the users', and say whom a list does not bind."""
     free, unknown, columns = sorted(sizes.keys() - ruled), sorted({*ruled} - sizes.keys()), " and ".join(by)
-    if key == "lists.allow" and len(free) == len(sizes):
+    if key.endswith(".allow") and len(free) == len(sizes):
         raise InputError(
             f"{label} binds no user: its {columns} is such as {unknown[:3]}, and that of [users] such as {free[:3]}.\n"
             f"Spell them alike, or set {key}.by to the columns that make a segment ([] for none)."
         )
-    if free and (key == "lists.allow" or unknown):
+    if free and (key.endswith(".allow") or unknown):
         count = f"{sum(sizes[segment] for segment in free):,}"
         log.warning("%s does not bind %s users, as it has no rows for their %s: %s", key, count, columns, free[:3])

@@ -27,6 +27,10 @@ def precision(items: Ints, relevant: Rows) -> Floats:
     return hits(items, relevant).mean(axis=1)
 
 
+def hit_rate(items: Ints, relevant: Rows) -> Floats:
+    return hits(items, relevant).any(axis=1).astype(float)
+
+
 def recall(items: Ints, relevant: Rows) -> Floats:
     return _ratio(hits(items, relevant).sum(axis=1), relevant.lengths)
 

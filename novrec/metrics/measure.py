@@ -62,7 +62,11 @@ class MetricInputs:
         return cls(data.catalogue.genres, data.counts.item_likes, data.counts.users_with_likes)
 
     def per_user(self, block: UserBlock, users: Ints, items: Ints) -> dict[str, Floats]:
-        values = accuracy(items, block.held_out.take(users))
+        return accuracy(items, block.held_out.take(users)) | self.novelty(block, users, items)
+
+    def novelty(self, block: UserBlock, users: Ints, items: Ints) -> dict[str, Floats]:
+        """The metrics that need no held-out likes."""
+        values = {}
         if self.genres.vectors.nnz:
             values["epd"] = metrics.epd(items, block.likes.take(users), self.genres)
             values["eild"] = metrics.eild(items, self.genres)
@@ -123,8 +127,20 @@ def measure_each(lists: RDD[tuple[UserBlock, dict[Key, Lists]]], data: Dataset) 
     return {key: inputs.measured(total) for key, total in totals.items()}
 
 
+def measure_novelty(lists: RDD[tuple[UserBlock, Lists]], data: Dataset) -> Measured:
+    """The metrics that need no held-out likes, over all the users of the lists."""
+    inputs = MetricInputs.of(data)
+    shared = data.context.broadcast(inputs)
+
+    def tally(block: UserBlock, lists: Lists) -> Tally:
+        return shared.value.tally(shared.value.novelty(block, lists.users, lists.items), lists.items)
+
+    return inputs.measured(added_up(lists.map(lambda pair: tally(*pair)), Tally.__add__))
+
+
 def accuracy(items: Ints, relevant: Rows) -> dict[str, Floats]:
-    return {metric.__name__: metric(items, relevant) for metric in (metrics.precision, metrics.recall, metrics.ndcg)}
+    definitions = metrics.precision, metrics.recall, metrics.ndcg, metrics.hit_rate
+    return {metric.__name__: metric(items, relevant) for metric in definitions}
 
 
 def added(some: dict[Key, Any], others: dict[Key, Any]) -> dict[Key, Any]:

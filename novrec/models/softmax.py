@@ -52,7 +52,7 @@ def shortlist_examples(
 
     Allow and deny lists are not applied: they say what is in stock, and nothing about taste.
     """
-    parts, block = [], replace(block, allow=None, deny=None)
+    parts, block = [], replace(block, restrictions={})
     for users in tiles(fitting_users(block), catalogue_size):
         items, features_of = shortlists(users, Eligibility.of(block, users, repeats))
         held_out = block.held_out.take(users)

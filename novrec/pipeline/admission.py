@@ -85,6 +85,7 @@ def _state_of_log(loaded: Loaded, sample: Sample) -> LogState:
     latest = profile["latest_time"]
     return {
         "latest_event": None if latest is None else datetime.fromtimestamp(latest, UTC).isoformat(),
+        "end": loaded.data.counts.timeline.end if loaded.data.has_clock else None,
         "fingerprint": hashlib.sha256(summary).hexdigest()[:16],
         "sample_fingerprint": sample.fingerprint,
     }

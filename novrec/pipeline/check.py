@@ -16,7 +16,7 @@ from novrec.data.loading import Loaded, load
 from novrec.data.validation import plan_validation
 from novrec.exports.steps import check_exports
 from novrec.pipeline.memory import Needs, check_memory, gigabytes
-from novrec.ranking.policy import ListPolicy
+from novrec.ranking.serving import Serving
 from novrec.runs.placement import check_output
 from novrec.runs.table import check_table
 from novrec.storage import Folder
@@ -34,7 +34,7 @@ def check(config: Config, spark: SparkSession, as_of: date | None = None) -> dic
         check_table(spark, config.output.table, Folder(config.output.path, spark))
     check_exports(config.export, spark)
     loaded = load(spark, config, as_of, test=True)
-    ListPolicy.of(loaded.data, config.lists, config.novelty)
+    Serving.of(loaded.data, config, {})
     holdout = plan_validation(loaded.data, config.validation)
     loaded.data.release()
     findings: dict[str, Iterable[tuple[str, str]]] = {

@@ -34,8 +34,7 @@ def evaluate(config: Config, spark: SparkSession, run_id: str | None = None, as_
         with step("Writing the lists and the model"):
             found.recommendations.write.parquet((folder / "recommendations").uri)
             contents.write_metrics(folder, found.comparison.metrics)
-            contents.write_similar_items(folder, model.similar(data, config.lists.size), data)
-            contents.write_popular(folder, data, next(iter(found.finished.policies.values())))
+            contents.write_item_lists(folder, model, data, config)
             contents.write_histories(folder, data)
             name = next(iter(found.comparison.systems))
             record = record_of(config, found.comparison.metrics[name], found.finished.facts[name])

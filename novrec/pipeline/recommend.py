@@ -5,32 +5,53 @@ from __future__ import annotations
 from dataclasses import replace
 from datetime import date
 
+import numpy as np
 from pyspark.sql import SparkSession
 
 from novrec.config import Config
-from novrec.config.lists import NoveltySettings
-from novrec.data.loading import load
+from novrec.config.lists import MAIN
+from novrec.config.secrets import storable
+from novrec.data.block import UserBlock
+from novrec.data.dataset import Dataset
+from novrec.data.hashing import uniform
+from novrec.data.loading import load_from
 from novrec.errors import InputError
-from novrec.manifest import Manifest, Training
+from novrec.inputs import Reader
+from novrec.manifest import LIST_FACTS, ListFigures, Manifest, Training, figures_by_list
+from novrec.metrics.measure import measure_novelty
+from novrec.models.base import Model
 from novrec.pipeline.admission import admit
 from novrec.pipeline.delivery import deliver
 from novrec.progress import log, step
 from novrec.ranking.policy import ListPolicy
+from novrec.ranking.rank import ranked
+from novrec.ranking.serving import Serving
 from novrec.runs.attempts import Attempt, attempt
-from novrec.runs.folders import Run
-from novrec.runs.publishing import publish
+from novrec.runs.folders import Run, list_settings
+from novrec.runs.publishing import hold, publish
 from novrec.runs.saved import SavedModel
 from novrec.runs.warm_start import trainer_of
+from novrec.training.figures import main_and_facts, novelty_weights
+
+SAMPLED_USERS, _SALT = 5000, 501  # whose lists give the novelty of a kind of list that training did not measure
 
 
 def recommend(
-    config: Config, spark: SparkSession, run_id: str | None = None, as_of: date | None = None, force: bool = False
+    config: Config,
+    spark: SparkSession,
+    run_id: str | None = None,
+    as_of: date | None = None,
+    force: bool = False,
+    publishing: bool = True,
 ) -> Run:
-    """A run like any other, but its model and its metrics are those of the run that last trained."""
+    """A run like any other, but its model is that of the run that last trained."""
     with attempt(spark, config, "recommend", run_id, as_of, force) as current:
         if not current.run.finished:
             _compute(current, spark, force)
-        publish(current.run, config.output, force, config.export)
+        if publishing:
+            publish(current.run, config.output, force, config.export)
+        else:
+            hold(current.run, force)
     return current.run
 
 
@@ -41,35 +62,61 @@ def _compute(current: Attempt, spark: SparkSession, force: bool) -> None:
     if saved.settings.model_dump() != current.config.model.settings().model_dump():
         log.warning("[model] differs from that of run %s, whose model is used as it is.", source.id)
     config = current.config.model_copy(update={"model": saved.table})
-    weight = _novelty_weight(config.novelty, source)
-    loaded = load(spark, config, current.as_of)
+    weights = _novelty_weights(config, source)
+    loaded = load_from(Reader(spark, config, current.as_of, night=date.fromisoformat(current.header["night"])))
     current = replace(current, config=config)
     if not (admitted := admit(current, loaded, force)):
         return
     with step("Loading the published model"):
         model = saved.load(loaded.data)
-    policy = ListPolicy.of(loaded.data, config.lists, config.novelty).weighted(weight)
-    deliver(current, admitted, model, policy, _training_of(source.manifest))
+    serving = Serving.of(loaded.data, config, weights)
+    deliver(current, admitted, model, serving, _training_of(source.manifest, config, model, loaded.data, serving))
 
 
-def _training_of(manifest: Manifest) -> Training:
+def _novelty_weights(config: Config, source: Run) -> dict[str, float]:
+    """For each list that has an aim, the weight that training found for it."""
+    found, trained = novelty_weights(source.manifest["facts"]), list_settings(source.manifest["config"])
+    weights = {}
+    for key, settings in list_settings(storable(config)).items():
+        if (novelty := settings.get("novelty")) and novelty["weight"] is None:
+            if trained.get(key, {}).get("novelty") != novelty:
+                name = "novelty" if key == MAIN else f"{key}.novelty"
+                raise InputError(
+                    f"[{name}] has another aim than in run {source.id}, and only training can find the weight for an "
+                    f"aim.\nUse `novrec run`, or give {name}.weight."
+                )
+            weights[key] = found[key]
+    return weights
+
+
+def _training_of(source: Manifest, config: Config, model: Model, data: Dataset, serving: Serving) -> Training:
+    """A list keeps the figures that training measured only if its settings are the same."""
+    then, measured, lists = list_settings(source["config"]), figures_by_list(source), {}
+    for key, settings in list_settings(storable(config)).items():
+        if settings == then.get(key):
+            lists[key] = measured[key]
+        else:
+            log.warning("Run %s did not measure [%s] as it is set now, so it has no accuracy.", source["run_id"], key)
+            lists[key] = _unvalidated(model, data, serving.policies[key])
+    main, facts = main_and_facts(lists, serving.shares)
     return {
-        "model_run": manifest["model_run"],
-        "metrics": manifest["metrics"],
-        "errors": manifest["errors"],
-        "measured_users": manifest["measured_users"],
-        "facts": manifest["facts"],
+        "model_run": source["model_run"],
+        "metrics": main.means,
+        "errors": main.errors,
+        "measured_users": main.users,
+        "facts": {name: value for name, value in source["facts"].items() if name not in LIST_FACTS} | facts,
     }
 
 
-def _novelty_weight(novelty: NoveltySettings | None, source: Run) -> float:
-    if novelty is None:
-        return 0.0
-    if novelty.weight is not None:
-        return novelty.weight
-    if novelty.model_dump(mode="json") != source.manifest["config"]["novelty"]:
-        raise InputError(
-            f"[novelty] has another aim than in run {source.id}, and only training can find the weight for an aim.\n"
-            "Use `novrec run`, or give novelty.weight."
-        )
-    return source.manifest["facts"]["novelty"]["weight"]
+def _unvalidated(model: Model, data: Dataset, policy: ListPolicy) -> ListFigures:
+    """The model has learned every like, so only the novelty of its lists can be measured."""
+    share = SAMPLED_USERS / data.counts.users_with_likes
+
+    def sample(block: UserBlock) -> np.ndarray:
+        return np.flatnonzero((block.likes.lengths > 0) & (uniform(block.keys, _SALT) < share))
+
+    found = measure_novelty(ranked(model.scorers(data), policy, sample), data)
+    figures: ListFigures = {"metrics": found.means, "errors": found.errors, "measured_users": 0, "rivals": {}}
+    if policy.weight:
+        figures["novelty"] = {"method": policy.method, "measure": policy.measure, "weight": policy.weight}
+    return figures

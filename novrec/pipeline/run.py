@@ -15,19 +15,27 @@ from novrec.pipeline.memory import check_memory
 from novrec.progress import step
 from novrec.runs.attempts import Attempt, attempt
 from novrec.runs.folders import Run
-from novrec.runs.publishing import publish
+from novrec.runs.publishing import hold, publish
 from novrec.runs.saved import save_trained
 from novrec.runs.warm_start import warm_start
 
 
 def run(
-    config: Config, spark: SparkSession, run_id: str | None = None, as_of: date | None = None, force: bool = False
+    config: Config,
+    spark: SparkSession,
+    run_id: str | None = None,
+    as_of: date | None = None,
+    force: bool = False,
+    publishing: bool = True,
 ) -> Run:
     """Make a run and publish it. Raises `GateError` if the gate refuses, unless `force` is set."""
     with attempt(spark, config, "run", run_id, as_of, force) as current:
         if not current.run.finished:
             _compute(current, spark, force)
-        publish(current.run, config.output, force, config.export)
+        if publishing:
+            publish(current.run, config.output, force, config.export)
+        else:
+            hold(current.run, force)
     return current.run
 
 
@@ -50,4 +58,4 @@ def _compute(current: Attempt, spark: SparkSession, force: bool) -> None:
         "facts": trained.facts,
         "warm_start": how_started,
     }
-    deliver(current, admitted, trained.model, trained.policy, training)
+    deliver(current, admitted, trained.model, trained.serving, training)

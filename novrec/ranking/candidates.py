@@ -2,55 +2,64 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from novrec.arrays import Flags, Floats, Ints
+from novrec.arrays import Ints
 from novrec.data.block import UserBlock
-from novrec.kernels.top import best
+from novrec.ranking.eligibility import Eligibility
+from novrec.ranking.merchandising import Caps, Merchandising
 from novrec.ranking.novelty import Novelties, Shift
 from novrec.ranking.policy import ListPolicy
-from novrec.ranking.scores import Scores
+from novrec.ranking.scores import Scored, Scores
 
+SPARE = 4  # candidates for each place that a rule may leave open, so that the model is seldom asked again
 
-@dataclass(frozen=True)
-class Scored:
-    """Users by places. An empty place is item -1 with score -inf."""
-
-    items: Ints
-    scores: Floats
-
-    @property
-    def filled(self) -> Flags:
-        return self.items >= 0
-
-    def top(self, count: int, by: Floats | None = None) -> Scored:
-        """Each user's best, in order: by their scores, or by others that then take their place."""
-        places, scores = best(self.scores if by is None else by, count)
-        return Scored(np.where(places >= 0, np.take_along_axis(self.items, places, axis=1), -1), scores)
+Revalue = Callable[[Scored], Scored]
 
 
 class Candidates:
+    """For any policy with the same `pool` as the given one."""
+
     def __init__(self, block: UserBlock, users: Ints, scores: Scores, policy: ListPolicy) -> None:
-        self._block, self._users, self._scores, self._policy = block, users, scores, policy
+        self._block, self._users, self._policy = block, users, policy
+        self.scores = scores if policy.rules.boosts is None else scores.boosted(policy.rules.boosts)
         self._eligible = policy.eligibility(block, users)
-        self._offered: list[Scored] = []
+        self._offered: list[tuple[Ints, Scored]] = []
         self._novelties: dict[str, Novelties] = {}
+        self._new: dict[int, Scored] = {}
 
     def offered(self, count: int) -> Scored:
         """What the model offers for the best `count`, in no order."""
-        items = self._scores.candidates(count, self._eligible)
-        same = (each for each in self._offered if each.items is items)
-        if not (scored := next(same, None)):
-            self._offered.append(scored := self._scored(items))
+        items = self.scores.candidates(count, self._eligible)
+        if not (scored := next((each for earlier, each in self._offered if earlier is items), None)):
+            self._offered.append((items, scored := self._scored(items, self._eligible)))
         return scored
+
+    def best(self, count: int, rules: Merchandising) -> Scored:
+        return self.best_from(self.offered(count * (SPARE if rules.caps else 1)), count, rules)
+
+    def best_from(self, pool: Scored, count: int, rules: Merchandising, revalue: Revalue = lambda same: same) -> Scored:
+        """Each user's best `count` under the rules, in order. Where the pool has too few, the model is asked for more.
+
+        `revalue` gives candidates the scores that they compete by.
+        """
+        pool = revalue(pool)
+        if rules.is_new is not None:
+            new = self._eligible.within(np.flatnonzero(rules.is_new), len(self._users))
+            if id(rules) not in self._new:
+                self._new[id(rules)] = self._more(rules.new_places, new)
+            pool = pool.joined(revalue(self._new[id(rules)]))
+            pool = self._topped_up(pool, rules.chosen_new, rules.caps, new, revalue)
+        choose = partial(rules.chosen, count=count)
+        return choose(self._topped_up(pool, choose, rules.caps, self._eligible, revalue))
 
     def widened(self, usual: Scored, count: int, shift: Shift) -> Scored:
         """The `usual` candidates, and the others that the model offers under a shift towards novelty."""
-        novel, rows = self._scores.novel_candidates(count, self._eligible, shift), np.arange(len(self._users))[:, None]
-        others = self._scored(np.where(np.isin((rows << 32) + novel, (rows << 32) + usual.items), -1, novel))
-        return Scored(np.hstack([usual.items, others.items]), np.hstack([usual.scores, others.scores]))
+        novel = self.scores.novel_candidates(count, self._eligible, shift)
+        return usual.joined(self._scored(np.where(usual.holds(novel), -1, novel), self._eligible))
 
     def novelties(self, measure: str) -> Novelties:
         if measure not in self._novelties:
@@ -62,8 +71,24 @@ class Candidates:
             )
         return self._novelties[measure]
 
-    def _scored(self, items: Ints) -> Scored:
-        permitted = self._eligible.permits(items)
+    def _topped_up(
+        self, pool: Scored, choose: Revalue, caps: Caps | None, eligible: Eligibility, revalue: Revalue
+    ) -> Scored:
+        """The pool, grown until each user's choice from it is full, or no eligible item could join that choice."""
+        while caps and not (chosen := choose(pool)).filled.all():
+            shut_out = caps.shut_out_by(chosen.items) | chosen.filled[:, -1:]
+            more = self._more(chosen.items.shape[1], eligible.shutting_out(shut_out))
+            if not more.filled.any():
+                break
+            pool = pool.joined(revalue(more))
+        return pool
+
+    def _more(self, places: int, narrower: Eligibility) -> Scored:
+        return self._scored(self.scores.more_candidates(SPARE * places, narrower), narrower)
+
+    def _scored(self, items: Ints, eligible: Eligibility) -> Scored:
+        permitted = eligible.permits(items)
         if (permitted != (items >= 0)).any():
             items = np.where(permitted, items, -1)
-        return Scored(items, np.where(permitted, self._scores.score(items), -np.inf).astype(np.float32))
+        scores = self.scores.score(items) if permitted.any() else 0
+        return Scored(items, np.where(permitted, scores, -np.inf).astype(np.float32))

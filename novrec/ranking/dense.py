@@ -25,8 +25,8 @@ SIMILARITY_PAIRS = 10**10  # about five seconds' work
 class FactorScorer:
     """A `Scorer`. Each tile reuses the memory of the one before."""
 
-    def __init__(self, user_factors: Floats, item_factors: Floats) -> None:
-        self.user_factors, self.item_factors = user_factors, item_factors
+    def __init__(self, user_factors: Floats, item_factors: Floats, log_odds: bool = True) -> None:
+        self.user_factors, self.item_factors, self._log_odds = user_factors, item_factors, log_odds
         items, factors = item_factors.shape
         whole = np.pad(item_factors, ((0, -items % PANEL), (0, 0))).reshape(-1, PANEL, factors)
         self._panels = aligned_zeros(len(whole) * factors, PANEL).reshape(-1)
@@ -40,7 +40,7 @@ class FactorScorer:
         if len(self._memory) < len(grouped) * items + PANEL:
             self._memory = np.empty(len(grouped) * items + PANEL, np.float32)
         _multiply(grouped, self._panels, items, self._memory)
-        return TileScores(self._memory[: len(users) * items].reshape(len(users), items))
+        return TileScores(self._memory[: len(users) * items].reshape(len(users), items), log_odds=self._log_odds)
 
 
 @lean_kernel

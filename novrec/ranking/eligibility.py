@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from novrec.arrays import Flags, Floats, Ints
+from novrec.config.lists import MAIN, is_deny
 from novrec.data.block import Restriction, UserBlock
 from novrec.data.events import Events
 from novrec.data.rows import Rows
@@ -19,10 +20,16 @@ class Eligibility:
 
     barred: tuple[Restriction, ...] = ()
     required: tuple[Restriction, ...] = ()
+    repeats: bool = False  # whether seen items may be among the eligible
+    only_seen: bool = False
+    shut_out: Flags | None = None  # users by the catalogue: further items that are not eligible
 
     @classmethod
-    def of(cls, block: UserBlock, users: Ints, repeats: bool, only_seen: bool = False) -> Eligibility:
-        """An item is seen once it has a goal event, however old and whatever its rating. A view bars nothing."""
+    def of(cls, block: UserBlock, users: Ints, repeats: bool, only_seen: bool = False, key: str = MAIN) -> Eligibility:
+        """An item is seen once it has a goal event, however old and whatever its rating. A view bars nothing.
+
+        The allow and deny lists of `[lists]` always bind, and so do those of the placement or arm with this `key`.
+        """
         own, barred, required = np.arange(len(users)), [], []
         if only_seen or not repeats:
             seen = [events.take(users).goals for events in (block.events, block.older) if len(events.items)]
@@ -30,14 +37,21 @@ class Eligibility:
                 required.append(Restriction(own, _still_liked(seen, len(users))))
             else:
                 barred += [Restriction(own, events) for events in seen]
-        barred += [block.deny.take(users)] if block.deny else []
-        required += [block.allow.take(users)] if block.allow else []
-        return cls(tuple(barred), tuple(required))
+        for name, restriction in block.restrictions.items():
+            if name.rpartition(".")[0] in (MAIN, key):
+                (barred if is_deny(name) else required).append(restriction.take(users))
+        return cls(tuple(barred), tuple(required), repeats, only_seen)
 
     def without(self, items: Ints, users: int) -> Eligibility:
         """The same, with some items, in ascending order, barred for all its users."""
-        everyone = Restriction(np.zeros(users, np.int32), Rows(np.array([0, len(items)]), items))
-        return Eligibility((*self.barred, everyone), self.required)
+        return replace(self, barred=(*self.barred, _for_everyone(items, users)))
+
+    def within(self, items: Ints, users: int) -> Eligibility:
+        """The same, with all but some items, in ascending order, barred for all its users."""
+        return replace(self, required=(*self.required, _for_everyone(items, users)))
+
+    def shutting_out(self, flags: Flags) -> Eligibility:
+        return replace(self, shut_out=flags)
 
     def strike(self, tile: Floats) -> None:
         """In a tile of these users by the whole catalogue, set the scores of the other items to -inf."""
@@ -45,6 +59,8 @@ class Eligibility:
             _strike(tile, *_arrays(each))
         for each in self.required:
             _strike_others(tile, *_arrays(each))
+        if self.shut_out is not None:
+            np.putmask(tile, self.shut_out, -np.inf)
 
     def permits(self, items: Ints) -> Flags:
         """Which of each user's items are eligible. An empty place (-1) is not."""
@@ -52,7 +68,11 @@ class Eligibility:
         for must_hold, restrictions in ((False, self.barred), (True, self.required)):
             for each in restrictions:
                 _check(items, *_arrays(each), must_hold, permitted)
-        return permitted
+        return permitted if self.shut_out is None else permitted & ~np.take_along_axis(self.shut_out, items, axis=1)
+
+
+def _for_everyone(items: Ints, users: int) -> Restriction:
+    return Restriction(np.zeros(users, np.int32), Rows(np.array([0, len(items)]), items))
 
 
 def _still_liked(seen: list[Events], users: int) -> Rows:

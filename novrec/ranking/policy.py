@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
 
 from novrec.arrays import Ints
-from novrec.config.lists import ListSettings, NoveltySettings
+from novrec.config.lists import MAIN, Arm, ListSettings, NoveltySettings
 from novrec.data.block import UserBlock
 from novrec.data.dataset import Dataset
 from novrec.data.genres import Genres
 from novrec.data.trends import BestSellers
 from novrec.errors import InputError
 from novrec.ranking.eligibility import Eligibility
+from novrec.ranking.merchandising import Merchandising
 from novrec.ranking.novelty import rarity_of
 
 
@@ -27,21 +29,41 @@ class ListPolicy:
     weight: float = 0.0  # of novelty against score
     only_seen: bool = False
     withheld: Ints | None = None  # items that nobody may be offered, besides those of the blocks' deny lists
+    rules: Merchandising = field(default_factory=Merchandising)
+    restricted_by: str = MAIN  # the key of a placement or arm whose own allow and deny lists also bind
+    best_sellers_only: bool = False  # every user is treated as one with no likes
 
     @classmethod
-    def of(cls, data: Dataset, lists: ListSettings, novelty: NoveltySettings | None = None) -> ListPolicy:
+    def of(
+        cls, data: Dataset, lists: ListSettings, novelty: NoveltySettings | None = None, key: str = MAIN
+    ) -> ListPolicy:
         """Where `novelty` gives an aim in place of a weight, the weight is 0 until the dial finds it."""
-        likes, genres = data.counts.item_likes, data.catalogue.genres
-        policy = cls(lists.size, lists.repeats, data.best_sellers, genres, rarity_of(likes), only_seen=lists.only_seen)
+        genres = data.catalogue.genres
+        policy = cls(
+            lists.size,
+            lists.repeats,
+            data.best_sellers,
+            genres,
+            rarity_of(data.counts.item_likes),
+            only_seen=lists.only_seen,
+            rules=Merchandising.of(data, lists),
+            restricted_by=key if lists.allow or lists.deny else MAIN,
+            best_sellers_only=isinstance(lists, Arm) and lists.kind == "popular",
+        )
         if novelty is None:
             return policy
         return replace(policy, method=novelty.method, measure=_measure(novelty, genres), weight=novelty.weight or 0.0)
+
+    @property
+    def pool(self) -> Hashable:
+        """Policies that agree on this have the same candidates, with the same scores."""
+        return self.repeats, self.only_seen, self.restricted_by, self.rules.boost, self.best_sellers_only
 
     def weighted(self, weight: float) -> ListPolicy:
         return replace(self, weight=weight)
 
     def eligibility(self, block: UserBlock, users: Ints) -> Eligibility:
-        eligible = Eligibility.of(block, users, self.repeats, self.only_seen)
+        eligible = Eligibility.of(block, users, self.repeats, self.only_seen, self.restricted_by)
         return eligible if self.withheld is None else eligible.without(self.withheld, len(users))
 
 

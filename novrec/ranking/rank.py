@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from pyspark import RDD
@@ -10,7 +12,7 @@ from pyspark import RDD
 from novrec.arrays import Ints
 from novrec.data.block import UserBlock
 from novrec.kernels.top import tiles
-from novrec.ranking.candidates import Candidates, Scored
+from novrec.ranking.candidates import Candidates
 from novrec.ranking.policy import ListPolicy
 from novrec.ranking.rerank import RERANKERS
 from novrec.ranking.scores import REASONS, Lists, Scorer, TileScores
@@ -29,37 +31,44 @@ def ranked(
 def ranked_many(
     scorers: RDD[tuple[UserBlock, Scorer]], variants: Sequence[ListPolicy], users: Callable[[UserBlock], Ints]
 ) -> RDD[tuple[UserBlock, list[Lists]]]:
-    shared = scorers.context.broadcast(variants)
-    return scorers.map(lambda pair: (pair[0], rank_many(*pair, users(pair[0]), shared.value)))
+    """A lone policy also gets reasons."""
+    shared, explain = scorers.context.broadcast(variants), len(variants) == 1
+    return scorers.map(lambda pair: (pair[0], rank_many(*pair, users(pair[0]), shared.value, explain)))
 
 
-def rank(block: UserBlock, scorer: Scorer, users: Ints, policy: ListPolicy) -> Lists:
-    return rank_many(block, scorer, users, [policy])[0]
+def rank(block: UserBlock, scorer: Scorer, users: Ints, policy: ListPolicy, explain: bool = False) -> Lists:
+    return rank_many(block, scorer, users, [policy], explain)[0]
 
 
-def rank_many(block: UserBlock, scorer: Scorer, users: Ints, variants: Sequence[ListPolicy]) -> list[Lists]:
-    """Lists under policies that differ only in novelty, from one pass of scoring. One policy also gets reasons."""
-    first = variants[0]
-    shape, fallback = (len(users), first.size), block.likes.lengths[users] == 0
-    items = np.full((len(variants), *shape), -1, np.int32)
-    scores, because = np.zeros(items.shape, np.float32), None
-    for rows in tiles(np.flatnonzero(fallback), len(first.rarity)):
-        best_sellers = TileScores(first.best_sellers.tile(block, users[rows]))
-        chosen = _chosen(Candidates(block, users[rows], best_sellers, first), first.weighted(0))
-        items[:, rows], scores[:, rows] = chosen.items, chosen.scores
-    for rows in tiles(np.flatnonzero(~fallback), len(first.rarity)):
-        model_scores = scorer(users[rows])
-        candidates = Candidates(block, users[rows], model_scores, first)
-        for variant, policy in enumerate(variants):
-            chosen = _chosen(candidates, policy)
-            items[variant, rows], scores[variant, rows] = chosen.items, chosen.scores
-        if len(variants) == 1 and (reasons := model_scores.because(items[0, rows])) is not None:
-            because = np.full((*shape, REASONS), -1, np.int32) if because is None else because
-            because[rows] = reasons
-    return [Lists(users, *variant, fallback, because) for variant in zip(items, scores, strict=True)]
+def rank_many(
+    block: UserBlock, scorer: Scorer, users: Ints, policies: Sequence[ListPolicy], explain: bool = False
+) -> list[Lists]:
+    """The users' lists under each policy. Policies that choose from the same pool share one pass of scoring."""
+    no_history, size = block.likes.lengths[users] == 0, len(policies[0].rarity)
+    lists = [Lists.empty(users, each.size, no_history | each.best_sellers_only) for each in policies]
+    sharing = defaultdict(list)
+    for number, policy in enumerate(policies):
+        sharing[policy.pool].append(number)
 
+    def fill(numbers: list[int], rows: Ints, candidates: Candidates, by_model: bool) -> None:
+        for number in numbers:
+            policy = policies[number]
+            if by_model and policy.weight:
+                chosen = RERANKERS[policy.method](candidates, policy)
+            else:
+                chosen = candidates.best(policy.size, policy.rules)
+            lists[number].items[rows], lists[number].scores[rows] = chosen.items, chosen.scores
+            if explain and (reasons := candidates.scores.because(chosen.items)) is not None:
+                if (because := lists[number].because) is None:
+                    because = np.full((len(users), policy.size, REASONS), -1, np.int32)
+                    lists[number] = replace(lists[number], because=because)
+                because[rows] = reasons
 
-def _chosen(candidates: Candidates, policy: ListPolicy) -> Scored:
-    if policy.weight == 0:
-        return candidates.offered(policy.size).top(policy.size)
-    return RERANKERS[policy.method](candidates, policy)
+    for numbers in sharing.values():
+        first, fallback = policies[numbers[0]], lists[numbers[0]].fallback
+        for rows in tiles(np.flatnonzero(fallback), size):
+            best_sellers = TileScores(first.best_sellers.tile(block, users[rows]))
+            fill(numbers, rows, Candidates(block, users[rows], best_sellers, first), by_model=False)
+        for rows in tiles(np.flatnonzero(~fallback), size):
+            fill(numbers, rows, Candidates(block, users[rows], scorer(users[rows]), first), by_model=True)
+    return lists

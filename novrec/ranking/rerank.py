@@ -9,9 +9,10 @@ from scipy import sparse
 
 from novrec.arrays import Flags, Floats, Ints
 from novrec.data.genres import Genres
-from novrec.ranking.candidates import Candidates, Scored
+from novrec.ranking.candidates import Candidates
 from novrec.ranking.novelty import Shift, standardised
 from novrec.ranking.policy import ListPolicy
+from novrec.ranking.scores import Scored
 
 RERANKED = 40  # the paper's number of candidates, for lists of 20
 
@@ -20,22 +21,29 @@ def shift(candidates: Candidates, policy: ListPolicy) -> Scored:
     """score + scale·novelty, where the model also favours novelty as it picks candidates from the whole catalogue."""
     towards = Shift.of(policy.weight, candidates.novelties(policy.measure))
     usual = candidates.offered(max(policy.size, Shift.SPREAD_OVER))
-    leading, pool = usual.top(Shift.SPREAD_OVER), candidates.widened(usual, policy.size, towards)
-    bonus = towards.scales(leading.items, leading.scores)[:, None] * towards.novelties.at(pool.items)
-    return pool.top(policy.size, by=pool.scores + bonus)
+    leading = usual.top(Shift.SPREAD_OVER)
+    scales = towards.scales(leading.items, leading.scores)[:, None]
+
+    def shifted(scored: Scored) -> Scored:
+        return Scored(scored.items, scored.scores + scales * towards.novelties.at(scored.items))
+
+    return candidates.best_from(candidates.widened(usual, policy.size, towards), policy.size, policy.rules, shifted)
 
 
 def profile_distance(candidates: Candidates, policy: ListPolicy) -> Scored:
     """The PD reranker of the BPR-dist paper: the best few, sorted by (1 - λ)·score + λ·novelty."""
     pool = _best_few(candidates, policy)
     novelties = candidates.novelties(policy.measure).at(pool.items)
-    return pool.top(policy.size, by=traded_off(pool.scores, novelties, pool.filled, policy.weight))
+    traded = traded_off(pool.scores, novelties, pool.filled, policy.weight)
+    return policy.rules.chosen(Scored(pool.items, traded), policy.size)
 
 
 def marginal_relevance(candidates: Candidates, policy: ListPolicy) -> Scored:
     """MMR: the best few, picked one by one for score and for distance from those picked so far."""
     pool = _best_few(candidates, policy)
-    return pool.top(policy.size, by=mmr(pool.items, pool.scores, policy.genres, policy.weight, policy.size))
+    picks = pool.items.shape[1] if policy.rules.new_places else policy.size  # a new item may be the last to be picked
+    order = mmr(pool.items, pool.scores, policy.genres, policy.weight, picks)
+    return policy.rules.chosen(Scored(pool.items, order), policy.size)
 
 
 RERANKERS: dict[str, Callable[[Candidates, ListPolicy], Scored]] = {
@@ -47,8 +55,7 @@ RERANKERS: dict[str, Callable[[Candidates, ListPolicy], Scored]] = {
 
 
 def _best_few(candidates: Candidates, policy: ListPolicy) -> Scored:
-    count = max(RERANKED, 2 * policy.size)
-    return candidates.offered(count).top(count)
+    return candidates.best(max(RERANKED, 2 * policy.size), policy.rules)
 
 
 def traded_off(scores: Floats, novelties: Floats, among: Flags, weight: float) -> Floats:

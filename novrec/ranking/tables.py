@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -12,10 +12,13 @@ from pyspark.sql.types import ArrayType, StructType
 from scipy import sparse
 
 from novrec.arrays import Flags, Ints
+from novrec.config.lists import ListSettings
 from novrec.data.block import UserBlock
 from novrec.data.dataset import Dataset
 from novrec.data.exchange import CHUNK_ROWS
-from novrec.data.rows import Rows, offsets_of
+from novrec.data.rows import Rows, offsets_of, sort_key
+from novrec.ranking.candidates import SPARE
+from novrec.ranking.merchandising import Caps
 from novrec.ranking.scores import Lists
 
 IDS_AT_ONCE = 1_000_000  # of the longest ids, as many as one Arrow array can hold
@@ -23,7 +26,7 @@ IDS_AT_ONCE = 1_000_000  # of the longest ids, as many as one Arrow array can ho
 
 def lists_tables(lists: RDD[tuple[UserBlock, Lists]], data: Dataset, kind: str) -> RDD[pa.Table]:
     ids = data.context.broadcast(data.catalogue.ids)
-    return lists.flatMap(lambda pair: list_tables(*pair, ids.value, kind))
+    return lists.flatMap(lambda pair: list_tables(pair[0].user_ids, pair[1], ids.value, kind))
 
 
 def lists_schema(data: Dataset) -> StructType:
@@ -36,7 +39,7 @@ def lists_schema(data: Dataset) -> StructType:
     )
 
 
-def list_tables(block: UserBlock, lists: Lists, ids: pa.Array, kind: str) -> Iterator[pa.Table]:
+def list_tables(user_ids: pa.Array, lists: Lists, ids: pa.Array, kind: str) -> Iterator[pa.Table]:
     """One block's lists in bounded tables, in the order of user and rank."""
     at_once = max(1, CHUNK_ROWS // lists.items.shape[1])
     for first in range(0, len(lists.users), at_once):
@@ -49,7 +52,7 @@ def list_tables(block: UserBlock, lists: Lists, ids: pa.Array, kind: str) -> Ite
             because = pa.ListArray.from_arrays(offsets, _coded(reasons[reasons >= 0], ids))
         yield pa.table(
             {
-                "user_id": _coded(lists.users[rows], block.user_ids),
+                "user_id": _coded(lists.users[rows], user_ids),
                 "item_id": _coded(lists.items[rows, places], ids),
                 "rank": (places + 1).astype(np.int32),
                 "score": lists.scores[rows, places],
@@ -64,15 +67,37 @@ def similar_schema(data: Dataset) -> StructType:
     return ids.add("rank", "integer").add("score", "float")
 
 
-def similar_table(similar: sparse.csr_array, data: Dataset) -> pa.Table:
-    """Items that nobody may be offered are left out."""
-    kept = data.listable[similar.indices]
-    rows, scores = Rows(similar.indptr, similar.indices).keep(kept), similar.data[kept].astype(np.float32)
-    owners = rows.owners
-    order = np.lexsort((rows.items, -scores, owners))
-    ranks = (np.arange(len(order)) - rows.offsets[owners] + 1).astype(np.int32)
-    columns = [item_ids(data, owners), item_ids(data, rows.items[order]), ranks, scores[order]]
+def similar_table(related: Callable[[int], sparse.csr_array], data: Dataset, lists: ListSettings) -> pa.Table:
+    """Each item's list of others, within the caps, and without the items that nobody may be offered.
+
+    `related` gives items by items, with up to a number of entries in a row.
+    """
+    caps = Caps.of(data.catalogue, lists.cap)
+    similar = related(lists.size * (SPARE if caps or not data.listable.all() else 1))
+    rows = Rows(similar.indptr, similar.indices)
+    order = np.argsort(sort_key(rows.owners, -similar.data, rows.items))
+    rows, scores = rows.rearranged(rows.offsets, order), similar.data[order].astype(np.float32)
+    kept = data.listable[rows.items]
+    if caps:
+        at = rows.owners, np.arange(len(kept)) - rows.offsets[rows.owners]
+        padded = np.full((len(rows), rows.lengths.max()), -1, np.int32)
+        padded[at] = np.where(kept, rows.items, -1)
+        kept = caps.admit(padded, lists.size)[at]
+    rows, scores = rows.keep(kept), scores[kept]
+    ranks = (np.arange(len(scores)) - rows.offsets[rows.owners] + 1).astype(np.int32)
+    first = ranks <= lists.size
+    columns = [item_ids(data, rows.owners[first]), item_ids(data, rows.items[first]), ranks[first], scores[first]]
     return pa.table(columns, names=similar_schema(data).names)
+
+
+def popular_table(data: Dataset, size: int, caps: Caps | None = None) -> pa.Table:
+    """The best sellers that anyone may be offered."""
+    scores = data.best_sellers.scores
+    items = np.argsort(-scores, kind="stable")
+    items = items[data.listable[items]]
+    items = (items[caps.admit(items[None], size)[0]] if caps else items)[:size]
+    ranks = np.arange(1, len(items) + 1, dtype=np.int32)
+    return pa.table({"item_id": item_ids(data, items), "rank": ranks, "score": scores[items]})
 
 
 def item_ids(data: Dataset, items: Ints) -> pa.ChunkedArray:

@@ -41,7 +41,14 @@ class Dot:
     tooltip: str
 
 
-def chart(series: Mapping[str, Sequence[Dot]], x_title: str, y_title: str, width: int = 960, height: int = 400) -> str:
+def chart(
+    series: Mapping[str, Sequence[Dot]],
+    x_title: str,
+    y_title: str,
+    width: int = 960,
+    height: int = 400,
+    x_labels: Mapping[float, str] | None = None,
+) -> str:
     """Each series is a line through its dots, or one large dot. An empty one keeps its colour from the others."""
     colours = [colour for colour, each in zip(cycle(COLOURS), series.values()) if each]
     dots = [dot for each in series.values() for dot in each]
@@ -61,6 +68,9 @@ def chart(series: Mapping[str, Sequence[Dot]], x_title: str, y_title: str, width
         css=["file://style.css", "file://graph.css", "inline:.pygal-chart .axis>path.line{stroke:#9aa5b1 !important}"],
         js=[],
     )
+    if x_labels:
+        plot.x_labels = [{"value": value, "label": label} for value, label in x_labels.items()]
+        plot.legend_at_bottom = True
     for name, each in series.items():
         values = [{"value": (dot.x, dot.y), "tooltip": dot.tooltip} for dot in each]
         if values:

@@ -1,53 +1,50 @@
 """What each command's report holds."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import accumulate
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from novrec.manifest import Check, Manifest
-from novrec.report import tables, verdicts
+from novrec.config.lists import MAIN
+from novrec.manifest import Check, ListFigures, Manifest, figures_by_list
+from novrec.report import nights, tables, verdicts
 from novrec.report.charts import Dot, chart
-from novrec.report.tables import METRICS, Cell, Json, Table
+from novrec.report.opening import opening
+from novrec.report.tables import METRICS, Cell, Json, Part, Table, list_name
 from novrec.report.verdicts import Verdict, counted
 
 
-@dataclass(frozen=True)
-class Part:
-    title: str
-    lead: str = ""
-    charts: list[str] = field(default_factory=list)
-    tables: list[Table] = field(default_factory=list)
-    folded: str = ""  # if the tables are to be opened on demand, what they hold
-
-
 def run_report(manifest: Manifest, examples: Sequence[Json] = ()) -> str:
-    name, means, facts = manifest["model"], manifest.get("metrics"), manifest.get("facts") or {}
-    notes, parts = [*manifest["gate"]["reasons"]] if "gate" in manifest else [], []
-    dial = facts.get("novelty") or {}
-    if "accuracy_loss" in dial:
-        cost = f"costs {dial['accuracy_loss']:.1%} of nDCG" if dial["accuracy_loss"] > 0 else "costs no accuracy"
-        notes.append(
-            f"Novelty by {dial['method']}, at weight {dial['weight']:.3g}, {cost} on the users that it was set on."
-        )
-    if manifest.get("change") is not None:
-        notes.append(f"{manifest['change']:.0%} of the listed items are new since run {manifest['previous_run']}.")
-    if means:
-        systems = {name: means, **facts.get("rivals", {})}
-        table = replace(tables.means_table(systems), caption=tables.glossary(tables.known(means)))
-        users = counted(manifest["measured_users"], "user")
-        lead = f"Measured on {_validation_likes(facts)} of {users}, before the final pass."
-        curves = {system: {system: figures} for system, figures in systems.items()}
-        if dial.get("curve"):
-            tried = sorted(dial["curve"], key=lambda point: point["weight"])
-            curves["the dial, on other users"] = {f"weight {point['weight']:.3g}": point for point in tried}
-        parts += [Part("Comparison", lead, tables=[table]), _trade_off(curves, manifest)]
-    if "gate" in manifest:
-        parts.insert(len(parts) if manifest["gate"]["passed"] else 0, _checks(manifest["gate"]["checks"]))
-    chosen = {name: facts, "warm start": manifest.get("warm_start")}
-    return _page(manifest, verdicts.run_verdict(manifest), notes, [*parts, _training({name: facts}, chosen)], examples)
+    """What the person who decides needs comes first, and the metric tables follow."""
+    name, facts = manifest["model"], manifest.get("facts") or {}
+    checks = [_checks(manifest["gate"]["checks"])]
+    first = [nights.experiment(manifest), nights.night_by_night(manifest), nights.most_listed(manifest)]
+    first, checks = (first, checks) if manifest["gate"]["passed"] else ([*checks, *first], [])
+    lists = figures_by_list(manifest) if "metrics" in manifest else {}
+    measured = [part for key, each in lists.items() for part in _measured(key, each, manifest)]
+    training = _training({name: facts}, {name: facts, "warm start": manifest.get("warm_start")})
+    verdict, notes = opening(manifest, lists)
+    return _page(manifest, verdict, notes, first, examples, [*checks, *measured, training])
+
+
+def _measured(key: str, figures: ListFigures, manifest: Manifest) -> Iterator[Part]:
+    """One kind of list beside its rivals, and the curve of its dial if that tried several weights."""
+    if not (means := figures["metrics"]):
+        return
+    name = manifest["model"] if key == MAIN else key.partition(".")[2]
+    table = replace(
+        tables.means_table({name: means, **figures["rivals"]}), caption=tables.glossary(tables.known(means))
+    )
+    users = counted(figures["measured_users"], "user")
+    lead = f"Measured on {_validation_likes(manifest['facts'])} of {users}, before the final pass."
+    if "ndcg" not in means:
+        lead = "Training did not measure lists with these settings, so their accuracy is not known."
+    yield Part(f"Metrics of {list_name(key)}", lead, tables=[table])
+    if len(tried := figures.get("novelty", {}).get("curve", ())) > 2:
+        curve = {f"weight {point['weight']:.3g}": point for point in tried}
+        yield replace(_trade_off({name: curve}, manifest), title=f"The novelty dial of {list_name(key)}")
 
 
 def evaluation_report(manifest: Manifest, examples: Sequence[Json] = ()) -> str:
@@ -184,7 +181,12 @@ def _protocol(manifest: Manifest, repeats: int) -> str:
 
 
 def _page(
-    manifest: Manifest, verdict: Verdict, notes: list[str], parts: list[Part], examples: Sequence[Json] = ()
+    manifest: Manifest,
+    verdict: Verdict,
+    notes: list[str],
+    parts: list[Part],
+    examples: Sequence[Json] = (),
+    after_examples: Sequence[Part] = (),
 ) -> str:
     profile = {**manifest.get("profile", {}), "Rows left out": manifest.get("skipped")}
     closing = {"Seconds": manifest.get("timings"), "Versions": manifest.get("versions")}
@@ -194,8 +196,12 @@ def _page(
         manifest=manifest,
         verdict=verdict,
         notes=notes,
-        parts=[*parts, Part("The data", tables=tables.value_tables(profile))],
+        parts=parts,
         examples=examples,
-        closing=Part("This run", tables=tables.value_tables(closing)),
+        closing=[
+            *after_examples,
+            Part("The data", tables=tables.value_tables(profile)),
+            Part("This run", tables=tables.value_tables(closing)),
+        ],
         config=json.dumps(manifest["config"], indent=2, ensure_ascii=False),
     )

@@ -1,7 +1,7 @@
 """Figures as tables of text, for the page and the terminal alike."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ METRICS = {
     "precision": Metric("Precision", "the share of a list that the user went on to like"),
     "recall": Metric("Recall", "the share of their held-out likes that it found"),
     "ndcg": Metric("nDCG", "accuracy, with the top of the list counting most"),
+    "hit_rate": Metric("Hit rate", "the share of users who liked anything on their list"),
     "epd": Metric("EPD", "genre distance from the user's history"),
     "eild": Metric("EILD", "genre distance within a list"),
     "epc": Metric("EPC", "the share of users who have not liked the listed items"),
@@ -25,7 +26,7 @@ METRICS = {
     "gini": Metric("Gini", "how unevenly it is listed"),
     "with_genres": Metric("With genres", "the share of listed items that have any"),
 }
-_FORMATS = {"efd": ".3f", "coverage": ".1%", "with_genres": ".1%", "overlap": ".1f", "listed": ".1%"}
+_FORMATS = {"hit_rate": ".1%", "efd": ".3f", "coverage": ".1%", "with_genres": ".1%", "overlap": ".1f", "listed": ".1%"}
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,23 @@ class Table:
     title: str = ""
     caption: str = ""
     prose: bool = False  # whether its values are sentences, which need the page's width
+
+
+@dataclass(frozen=True)
+class Part:
+    """A section of the page. One with no rows and no charts is left out."""
+
+    title: str
+    lead: str = ""
+    charts: list[str] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+    folded: str = ""  # if the tables are to be opened on demand, what they hold
+
+
+def list_name(key: str) -> str:
+    """In words, from a key of `Config.list_tables`."""
+    kind, _, name = key.partition(".")
+    return f"the {kind.removesuffix('s')} {name}" if name else "the main lists"
 
 
 def shown(metric: str, value: float | None) -> str:
@@ -143,7 +161,7 @@ def value_tables(values: Json, title: str = "") -> list[Table]:
     rows, inner = [], []
     for key, value in values.items():
         name = key.replace("_", " ")
-        if key in ("curve", "rivals") or value is None or value == []:  # the first two are drawn
+        if key in ("curve", "rivals", "lists") or value is None or value == []:  # those have sections of their own
             continue
         if isinstance(value, Mapping):
             inner += value_tables(value, f"{title} · {name}" if title else key)

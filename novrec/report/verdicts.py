@@ -17,22 +17,6 @@ def novelty_metric(means: Json, config: Json) -> str:
     return "epd" if "epd" in means and not long_tail else "epc"
 
 
-def run_verdict(manifest: Manifest) -> Verdict:
-    gate, means = manifest.get("gate"), manifest.get("metrics")
-    if gate and gate["reasons"] and not gate["forced"]:
-        refused = "these lists" if "model_run" in manifest else "this log before any training"
-        return Verdict(f"The gate refused {refused}, so readers keep what they had.", "bad")
-    users = manifest.get("counts", {}).get("users_served")
-    sentence = f"{manifest['model']} made lists" + (f" for {counted(users, 'user')}" if users else "")
-    if means:
-        novelty, size = novelty_metric(means, manifest["config"]), manifest["config"]["lists"]["size"]
-        sentence += f", with nDCG@{size} {means['ndcg']:.3f} and {METRICS[novelty].label} {means[novelty]:.3f}"
-        sentence += " on validation likes"
-    if gate and gate["reasons"]:
-        return Verdict(f"{sentence}; they were forced past the gate.", "bad")
-    return Verdict(f"{sentence}; they passed the gate.", "good") if gate else Verdict(f"{sentence}.")
-
-
 def evaluation_verdict(manifest: Manifest) -> Verdict:
     """The model against the baseline. Where it is the baseline itself, its most accurate rival takes its place."""
     comparison = manifest["comparison"]

@@ -2,44 +2,76 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from itertools import chain
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyspark import AccumulatorParam
+from pyspark import AccumulatorParam, StorageLevel
 from pyspark.sql.types import ArrayType, FloatType, StringType, StructType
-from scipy import sparse
 
+from novrec.config import Config
+from novrec.config.lists import MAIN
 from novrec.data.block import UserBlock
 from novrec.data.dataset import Dataset
 from novrec.data.exchange import write_tables
 from novrec.data.rows import sort_key
-from novrec.kernels.top import best
-from novrec.metrics.examples import examples_in, titled
+from novrec.metrics.examples import best_examples, examples_in, titled
 from novrec.models.base import Model
-from novrec.ranking.policy import ListPolicy
-from novrec.ranking.rank import ranked
-from novrec.ranking.scores import Lists
-from novrec.ranking.tables import item_ids, lists_schema, lists_tables, similar_table
+from novrec.models.baskets import bought_together
+from novrec.ranking.merchandising import Caps
+from novrec.ranking.rank import served_users
+from novrec.ranking.scores import Scorer
+from novrec.ranking.serving import Served, Serving, table_of
+from novrec.ranking.tables import popular_table, similar_table
 from novrec.storage import Folder
 
 PART = "part-0.parquet"
+# Later nights compare this run's lists with its best sellers, less those that each user had already seen.
+BEST_SELLERS, MOST_SEEN_BEST_SELLERS = "model/best_sellers.parquet", 2000
 
 
-def write_recommendations(folder: Folder, model: Model, data: Dataset, policy: ListPolicy) -> tuple[int, list[Any]]:
-    """Rank and write every served user's list. Returns how many rows that made, and a few lists for the report."""
+@dataclass(frozen=True)
+class Ranked:
+    rows: int  # of the main lists and the placements together
+    users: dict[str, int]  # that each kind of list is for, by key, even if theirs came out empty
+    examples: list[dict[str, Any]]  # a few users' lists, for the report
+
+
+def write_lists(folder: Folder, model: Model, data: Dataset, serving: Serving) -> Ranked:
+    """Rank once, and write every served user's main list and placements."""
     kind, notes = model.settings.kind, data.context.accumulator({}, _ByBlock())
+    shared, item_ids = data.context.broadcast(serving), data.context.broadcast(data.catalogue.ids)
 
-    def noted(block: UserBlock, lists: Lists) -> tuple[UserBlock, Lists]:
-        notes.add({block.index: (int((lists.items >= 0).sum()), examples_in(block, {kind: lists}))})
-        return block, lists
+    def of_block(block: UserBlock, scorer: Scorer) -> tuple[pa.Array, list[Served]]:
+        served = shared.value.rank(block, scorer, served_users(block))
+        rows, users = sum(int((each.lists.items >= 0).sum()) for each in served), Counter[str]()
+        examples = []
+        for _, of_arm in groupby(served, lambda each: each.arm):
+            lists = {each.key: each.lists for each in of_arm}
+            users.update({key: len(each.users) for key, each in lists.items()})
+            examples += examples_in(block, {kind if key == MAIN else key: each for key, each in lists.items()})
+        notes.add({block.index: (rows, users, best_examples(examples))})
+        return block.user_ids, served
 
-    lists = ranked(model.scorers(data), policy).map(lambda pair: noted(*pair))
-    write_tables(data.spark, lists_tables(lists, data, kind), lists_schema(data), folder / "recommendations")
-    rows, examples = zip(*(note for _, note in sorted(notes.value.items())), strict=True)
-    return sum(rows), titled(chain(*examples), data.catalogue)
+    def tables(name: str, ranked: tuple[pa.Array, list[Served]]) -> Iterator[pa.Table]:
+        for each in ranked[1]:
+            if table_of(each.key) == name:
+                yield from each.tables(ranked[0], item_ids.value, kind)
+
+    ranked = model.scorers(data).map(lambda pair: of_block(*pair))
+    if len(serving.tables) > 1:
+        ranked.persist(StorageLevel.MEMORY_AND_DISK)
+    for name in serving.tables:
+        write_tables(data.spark, ranked.flatMap(partial(tables, name)), serving.schema(data), folder / name)
+    ranked.unpersist()
+    rows, users, examples = zip(*(note for _, note in sorted(notes.value.items())), strict=True)
+    by_key = {key: sum(each[key] for each in users) for key in serving.policies}
+    return Ranked(sum(rows), by_key, titled(chain(*examples), data.catalogue))
 
 
 class _ByBlock(AccumulatorParam):
@@ -52,17 +84,15 @@ class _ByBlock(AccumulatorParam):
         return some | others
 
 
-def write_similar_items(folder: Folder, similar: sparse.csr_array, data: Dataset) -> None:
-    folder.write_table(f"similar_items/{PART}", similar_table(similar, data))
-
-
-def write_popular(folder: Folder, data: Dataset, policy: ListPolicy) -> None:
-    """The list for visitors with no history."""
-    items, scores = best(np.where(data.listable, policy.best_sellers.scores, -np.inf)[None], policy.size)
-    listed = items >= 0
-    ranks = np.arange(1, listed.sum() + 1, dtype=np.int32)
-    columns = {"item_id": item_ids(data, items[listed]), "rank": ranks, "score": scores[listed]}
-    folder.write_table(f"popular/{PART}", pa.table(columns))
+def write_item_lists(folder: Folder, model: Model, data: Dataset, config: Config) -> None:
+    """The lists that are the same for everyone: similar items, those bought together, and the best sellers."""
+    lists = config.lists
+    folder.write_table(f"similar_items/{PART}", similar_table(partial(model.similar, data), data, lists))
+    if (config.interactions.basket or data.has_clock) and (together := bought_together(data)):
+        folder.write_table(f"bought_together/{PART}", similar_table(together, data, lists))
+    folder.write_table(f"popular/{PART}", popular_table(data, lists.size, Caps.of(data.catalogue, lists.cap)))
+    if data.timed:
+        folder.write_table(BEST_SELLERS, popular_table(data, lists.size + MOST_SEEN_BEST_SELLERS))
 
 
 def write_metrics(folder: Folder, means: Mapping[str, Mapping[str, float]]) -> None:

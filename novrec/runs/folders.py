@@ -8,6 +8,7 @@ from datetime import UTC, date, datetime, timedelta
 from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any, Literal
 
+from novrec.config.lists import MAIN
 from novrec.config.secrets import redacted
 from novrec.errors import InputError
 from novrec.manifest import Header, Manifest, Outcome, Verdict
@@ -24,7 +25,8 @@ FORMAT_VERSION = 2
 CURRENT = "CURRENT"
 HEADER = "started.json"  # written first; it marks a folder as novrec's
 MANIFEST = "manifest.json"  # written last; it marks a run as finished
-PARTS = (MANIFEST, "recommendations", "similar_items", "popular", "metrics", "model", "report.html")
+LIST_TABLES = ("recommendations", "placements", "similar_items", "bought_together", "popular")
+PARTS = (MANIFEST, *LIST_TABLES, "metrics", "outcomes", "model", "report.html")
 STUDY_PARTS = ("trade-off.svg", "config.toml")  # of a sweep and of a tuning
 
 # One path segment on every store, which neither Spark (_ and .) nor a shell (-) treats specially.
@@ -210,12 +212,24 @@ def latest_night(today_in_utc: date) -> date:
 
 
 def changed_settings(one: dict[str, Any], other: dict[str, Any], keys: Iterable[str]) -> list[str]:
-    """Those of the dotted keys on which two stored configs differ."""
+    """Those of the dotted keys on which two stored configs differ. A missing key equals one that is off."""
 
     def value(config: Any, key: str) -> Any:
-        return reduce(lambda table, name: (table or {}).get(name), key.split("."), config)
+        return reduce(lambda table, name: (table or {}).get(name), key.split("."), config) or None
 
     return [key for key in keys if value(one, key) != value(other, key)]
+
+
+def list_settings(config: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """From a stored config, all that decides each kind of list, by the keys of `Config.list_tables`."""
+    lists = config["lists"]
+    arms = {f"arms.{name}": arm for name, arm in config.get("arms", {}).items()}
+    placements = {f"placements.{name}": table for name, table in config.get("placements", {}).items()}
+    shared = {f"{MAIN}.{name}": lists[name] for name in ("allow", "deny")}
+    return {
+        key: {name: value for name, value in (table | shared).items() if value and name != "share"}
+        for key, table in ((arms or {MAIN: lists | {"novelty": config["novelty"]}}) | placements).items()
+    }
 
 
 def now() -> str:

@@ -49,6 +49,16 @@ def publish(run: Run, settings: OutputSettings, force: bool = False, exports: Se
         remove_old_runs(output, settings, spared)
 
 
+def hold(run: Run, force: bool = False) -> None:
+    """For `--no-publish`: keep a finished run for a person to look at. One that the gate objects to is refused."""
+    if run.is_settled:
+        return
+    if (reasons := run.manifest["gate"]["reasons"]) and not force:
+        raise GateError(_refusal(run, reasons, run.output.published()))
+    repeat = _how_to_force(run) if reasons else _how_to_repeat(run)
+    _announce(run, "held", f"Run {run.id} is not published. See {run.folder / 'report.html'}. To publish it, {repeat}.")
+
+
 def _overtaken(run: Run, current: Run | None) -> str | None:
     if current and current.order > run.order:
         return f"run {current.id} ({current.manifest['night']}) is newer"

@@ -36,7 +36,7 @@ _KEPT_KEYS: dict[str, Any] = {
     "model": True,
     "novelty": True,
     "validation": True,
-    "lists": {"size", "exclude_seen", "only_seen"},
+    "lists": {"size", "exclude_seen", "only_seen", "cap", "boost", "new_items"},
     "items": {"id", "genres", "title", "separator", "features", "max_unusable"},
     "users": {"id", "segments"},
     "interactions": {
@@ -150,7 +150,14 @@ def _kept(tables: dict[str, Any]) -> dict[str, Any]:
             return value
         return {key: each for key, each in value.items() if each is not None and (keys is True or key in keys)}
 
-    return {name: kept(tables[name], keys) for name, keys in _KEPT_KEYS.items() if tables.get(name) is not None}
+    def is_unrestricted(table: dict[str, Any]) -> bool:
+        return not (table["allow"] or table["deny"])
+
+    # A list is left out sooner than be served without its own allow or deny list, whose origin is not kept.
+    placements = {name: table for name, table in tables.get("placements", {}).items() if is_unrestricted(table)}
+    arms = tables.get("arms", {}) if all(map(is_unrestricted, tables.get("arms", {}).values())) else {}
+    settings = {name: kept(tables[name], keys) for name, keys in _KEPT_KEYS.items() if tables.get(name) is not None}
+    return settings | {name: each for name, each in (("placements", placements), ("arms", arms)) if each}
 
 
 def _upgraded(record: Any, settings_key: str) -> Record:

@@ -91,7 +91,7 @@ def _frame(lists: RDD[tuple[UserBlock, Repeats]], data: Dataset, kinds: Mapping[
 
     def tables(block: UserBlock, systems: Repeats) -> Iterator[pa.Table]:
         for name, repeats in systems.items():
-            for table in list_tables(block, repeats[0], item_ids.value, kinds.get(name, "lists")):
+            for table in list_tables(block.user_ids, repeats[0], item_ids.value, kinds.get(name, "lists")):
                 yield table.append_column("model", pa.repeat(name, len(table)))
 
     return frame_of(data.spark, lists.flatMap(lambda pair: tables(*pair)), lists_schema(data).add("model", "string"))

@@ -34,7 +34,8 @@ def dial(
     """The policy with its weight set, and what it cost. `data` has the validation likes held out."""
     if novelty is None:
         return policy, {}
-    share = USERS / max(data.counts.measurable, 1)
+    share, repeats = USERS / max(data.counts.measurable, 1), policy.repeats
+    scorers = model.scorers(data).map(lambda pair: (pair[0].for_repeats(repeats), pair[1]))
 
     def sample(block: UserBlock) -> Ints:
         users = fitting_users(block)
@@ -42,7 +43,7 @@ def dial(
 
     def measured(weights: Sequence[float]) -> dict[float, Measured]:
         weights = sorted({0.0, *weights})  # a loss is measured against the first
-        lists = ranked_many(model.scorers(data), [policy.weighted(weight) for weight in weights], sample)
+        lists = ranked_many(scorers, [policy.weighted(weight) for weight in weights], sample)
         return dict(zip(weights, measure_many(lists, data), strict=True))
 
     with step("Setting the novelty dial"):

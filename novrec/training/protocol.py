@@ -24,7 +24,9 @@ from novrec.metrics.measure import Measured
 from novrec.models.base import Model, model_class
 from novrec.progress import log, stage
 from novrec.ranking.policy import ListPolicy
+from novrec.ranking.serving import Serving
 from novrec.training.dial import dial
+from novrec.training.figures import summary_of
 from novrec.training.rivals import measured_beside_rivals
 
 VALIDATION_PASS, FINAL_PASS = "Validation pass", "Final pass"
@@ -46,8 +48,8 @@ class Trained:
     validation: Dataset
     validated: Model  # the state after the validation pass, from which a warm start continues
     model: Model
-    policy: ListPolicy
-    metrics: Measured
+    serving: Serving
+    metrics: Measured  # of the main lists
     facts: dict[str, Any]
 
 
@@ -79,23 +81,28 @@ class Trainer:
         with stage(VALIDATION_PASS):
             return model_class(settings.kind).fit(self.validation, settings, seed, start)
 
-    def validation_policy(self, novelty: NoveltySettings | None = None) -> ListPolicy:
+    def on_validation(self, policy: ListPolicy) -> ListPolicy:
         """At a cut in time, an item without likes is withheld: tonight's catalogue may know it only from later days."""
-        policy = ListPolicy.of(self.validation, self.config.lists, novelty)
         unliked = np.flatnonzero(self.validation.counts.item_likes == 0)
         return replace(policy, withheld=unliked) if self.holdout.cut else policy
 
+    def validation_policy(self, novelty: NoveltySettings | None = None) -> ListPolicy:
+        return self.on_validation(ListPolicy.of(self.validation, self.config.lists, novelty))
+
     def train(self, start: Model | None = None) -> Trained:
-        """The config's model, with its figures. `start` is an earlier state, loaded onto `validation`."""
-        config, novelty = self.config, self.config.novelty
+        """The config's model, with the figures of each kind of list. `start` is an earlier state, on `validation`."""
+        config, policies, dials = self.config, {}, {}
+        serving = Serving.of(self.validation, config, {})
         validated = self.validated(config.model.settings(), config.seed, start)
         with stage(VALIDATION_PASS):
-            policy, dialled = dial(validated, self.validation, self.validation_policy(novelty), novelty)
-            metrics, rivals = measured_beside_rivals(validated, self.validation, policy, config.lists)
+            for key, table in config.list_tables.items():
+                policy = self.on_validation(serving.policies[key])
+                policies[key], dials[key] = dial(validated, self.validation, policy, table.novelty)
+            figures = measured_beside_rivals(validated, self.validation, policies)
         model = self._finished(validated)
-        facts = model.facts | {"rivals": {name: each.means for name, each in rivals.items()}, **self.facts}
-        facts |= {"novelty": dialled} if dialled else {}
-        return Trained(self.validation, validated, model, self._policy(novelty, policy.weight), metrics, facts)
+        metrics, facts = summary_of(figures, dials, serving.shares)
+        serving = Serving.of(self.data, config, {key: policy.weight for key, policy in policies.items()})
+        return Trained(self.validation, validated, model, serving, metrics, model.facts | self.facts | facts)
 
     def train_systems(self, systems: Mapping[str, System], repeats: int) -> Iterator[list[Finished]]:
         """Each system's model as `train` makes it, for `repeats` seeds, in batches. Systems share what they can."""

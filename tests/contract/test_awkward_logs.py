@@ -150,7 +150,7 @@ def run(request, loaded):
     def run(case):
         config, data = loaded(case)
         trained = Trainer(data, with_model(config, kind=request.param, **QUICK)).train()
-        return Outcome(trained, data, listed(trained.model, data, trained.policy))
+        return Outcome(trained, data, listed(trained.model, data, trained.serving.policies["lists"]))
 
     return run
 
@@ -191,7 +191,9 @@ def test_a_reason_is_an_item_from_the_users_own_history(run):
 
 def test_seen_items_come_back_when_they_are_not_excluded(run):
     outcome = run(awkward)
-    lists = listed(outcome.trained.model, outcome.data, replace(outcome.trained.policy, repeats=True))
+    lists = listed(
+        outcome.trained.model, outcome.data, replace(outcome.trained.serving.policies["lists"], repeats=True)
+    )
     assert {row.item_id for row in lists["saw all"]} == set(ITEMS) - {WITHDRAWN}
 
 

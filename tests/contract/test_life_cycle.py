@@ -47,14 +47,21 @@ def test_it_passes_a_floor_that_a_random_scorer_fails(life, data):
     def at_random(users):
         return TileScores(np.random.default_rng(0).random((len(users), 200), np.float32))
 
-    chance = measure(ranked(data.blocks.map(lambda block: (block, at_random)), trained.policy), data).means["ndcg"]
-    assert ndcg(trained.model, data, trained.policy) > FLOORS.get(trained.model.settings.kind, PERSONAL_FLOOR) > chance
+    chance = measure(
+        ranked(data.blocks.map(lambda block: (block, at_random)), trained.serving.policies["lists"]), data
+    ).means["ndcg"]
+    assert (
+        ndcg(trained.model, data, trained.serving.policies["lists"])
+        > FLOORS.get(trained.model.settings.kind, PERSONAL_FLOOR)
+        > chance
+    )
 
 
 def test_the_loaded_model_makes_the_same_lists(life, data):
     _, trained, saved = life
     [before], [after] = (
-        ranked(model.scorers(data), trained.policy).values().collect() for model in (trained.model, saved.load(data))
+        ranked(model.scorers(data), trained.serving.policies["lists"]).values().collect()
+        for model in (trained.model, saved.load(data))
     )
     np.testing.assert_array_equal(after.items, before.items)
     np.testing.assert_allclose(after.scores, before.scores, rtol=1e-4)
@@ -68,4 +75,6 @@ def test_a_warm_start_is_as_accurate_and_its_keys_are_settings(life, data):
     assert saved.record["holdout"] == (None if keys is None else asdict(trainer.holdout))
     start = saved.load(trainer.validation) if keys is None else saved.load_validated(trainer.validation, settings)
     warm = trainer.validated(settings, 1, start).finish(trainer.data)
-    assert ndcg(warm, data, trained.policy) > 0.95 * ndcg(trained.model, data, trained.policy)
+    assert ndcg(warm, data, trained.serving.policies["lists"]) > 0.95 * ndcg(
+        trained.model, data, trained.serving.policies["lists"]
+    )

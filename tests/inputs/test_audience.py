@@ -35,26 +35,27 @@ def rows_of(frame):
 
 
 def test_a_rule_with_a_user_column_is_per_user(reader):
-    rule = reader("deny", "userId;country;itemId\na;DE;1\n").rule("deny")
+    rule = reader("deny", "userId;country;itemId\na;DE;1\n").rule("lists.deny")
     assert [row.asDict() for row in rule.collect()] == [{"user_id": "a", "item_id": "1", "problem": None}]
 
 
 def test_the_columns_of_by_make_a_segment_in_any_case_or_spelling_of_a_number(reader):
     users = "user_id,country,store\na,DE,7.0\nb,FR,7\nc,,7\n"
     read = reader("allow", "sku,store,country,price\n1,7,de,9\n", users, item="sku", by=["store", "country"])
-    assert rows_of(read.rule("allow")) == [("1", "7 / de", None)]
+    assert rows_of(read.rule("lists.allow")) == [("1", "7 / de", None)]
     segments, sizes = read.segments("lists.allow.by", ["store", "country"])
     assert (rows_of(segments), sizes) == ([("a", "7 / de"), ("b", "7 / fr")], {"7 / de": 1, "7 / fr": 1})
 
 
 def test_a_rule_binds_everyone_if_it_shares_only_a_saved_index_or_by_is_empty(reader, caplog):
     everyone = ["item_id", "problem"]
-    assert reader("allow", "item_id,country\n1,DE\n", by=[]).rule("allow").columns == everyone
+    assert reader("allow", "item_id,country\n1,DE\n", by=[]).rule("lists.allow").columns == everyone
     assert (
-        reader("deny", ",Unnamed: 0,item_id\n0,0,1\n", ",Unnamed: 0,user_id\n0,0,a\n").rule("deny").columns == everyone
+        reader("deny", ",Unnamed: 0,item_id\n0,0,1\n", ",Unnamed: 0,user_id\n0,0,a\n").rule("lists.deny").columns
+        == everyone
     )
     assert not caplog.text
-    assert reader("allow", "item_id,land\n1,DE\n").rule("allow").columns == everyone
+    assert reader("allow", "item_id,land\n1,DE\n").rule("lists.allow").columns == everyone
     assert "applies to every user" in caplog.text
 
 
@@ -63,7 +64,7 @@ def test_a_rule_binds_everyone_if_it_shares_only_a_saved_index_or_by_is_empty(re
 def test_a_column_that_users_also_have_is_not_taken_for_whom_a_rule_binds(reader, name, column):
     read = reader(name, f"item_id,{column}\n1,DE\n", "id,country\na,DE\n", {"id": "id"})
     with pytest.raises(InputError, match=rf'(?s)rule.csv has "{column}".*{name}.by = \["{column}"\].*by = \[\]'):
-        read.rule(name)
+        read.rule(f"lists.{name}")
 
 
 def test_an_empty_allow_list_is_an_error_and_an_empty_deny_list_is_not(reader):

@@ -50,7 +50,7 @@ def test_a_readers_topic_comes_first_and_its_new_items_beat_other_topics(model, 
 
 def test_lists_limited_to_new_items_follow_their_content(model, data):
     only_new = Restriction(np.zeros(400, np.int32), rows_of([range(KNOWN, ITEMS)]))
-    lists = lists_of(model, data.map(lambda block: replace(block, allow=only_new)), 3)
+    lists = lists_of(model, data.map(lambda block: replace(block, restrictions={"lists.allow": only_new})), 3)
     assert (lists.items >= KNOWN).all()
     assert on_topic(lists).all()
 

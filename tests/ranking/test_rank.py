@@ -60,9 +60,8 @@ def listed(block, scores, policy, refined=None, kind=TileScores):
 def test_a_list_is_the_best_of_what_is_left_for_that_user(
     kind, likes, passed, allowed, allow, denied, deny, size, exclude
 ):
-    block = block_of(
-        likes, passed=passed, allow=Restriction(allow, rows_of(allowed)), deny=Restriction(deny, rows_of(denied))
-    )
+    rules = {"lists.allow": Restriction(allow, rows_of(allowed)), "lists.deny": Restriction(deny, rows_of(denied))}
+    block = block_of(likes, passed=passed, restrictions=rules)
     lists = listed(block, np.tile(np.arange(12), (3, 1)), policy_for([""] * 12, size, repeats=not exclude), kind=kind)
     for user, items in enumerate(lists):
         left = set(allowed[allow[user]] if allow[user] >= 0 else range(12))

@@ -83,7 +83,7 @@ class Als(ModelWithoutChoices[AlsSettings]):
         def scorer(block: UserBlock) -> Scorer:
             items = shared.value
             gram = items.T.astype(np.float64) @ items
-            scores = FactorScorer(np.zeros((len(block), items.shape[1]), np.float32), items)
+            scores = FactorScorer(np.zeros((len(block), items.shape[1]), np.float32), items, log_odds=False)
 
             def score(users: Ints) -> Scores:
                 histories = block.likes.take(users)

@@ -90,9 +90,7 @@ class _Sample:
             return users[uniform(block.keys[users], _SALT) < share]
 
         self.users_of, self.repeats = users_of, data.repeats
-        self.blocks = data.blocks.map(
-            lambda block: replace(block, allow=None, deny=None).take(users_of(block))
-        ).collect()
+        self.blocks = data.blocks.map(lambda block: replace(block, restrictions={}).take(users_of(block))).collect()
 
     def ndcgs(self, state: Rounds) -> dict[Setup, float]:
         return {setup: self._ndcg(each.sample_factors, each.item_factors) for setup, each in state.item_states.items()}

@@ -75,9 +75,11 @@ def by_own_events(histories: Histories, tile: Floats) -> None:
     tile[own.pair_users, own.pair_items] = own.summed(weights)
 
 
-def further_sources(scope: Scope) -> dict[Source, int]:
+def further_sources(scope: Scope, only_seen: bool = False) -> dict[Source, int]:
     """The sources after `by_taste`, with the number of places that each fills."""
     sources: dict[Source, int] = {by_own_events: 80} if scope.revisits else {}
+    if only_seen:
+        return sources
     sources |= {by_succession: 20} if scope.ordered and "successors" in scope.link_tables else {}
     return sources | (
         {by_recent_pairs: 25, by_uptake: 25, by_sales: 20, by_trend_to_taste: 40} if scope.horizon else {}
@@ -92,9 +94,9 @@ def shortlist_length(scope: Scope) -> int:
     return taste_places(scope) + sum(further_sources(scope).values())
 
 
-def shortlists(histories: Histories, taste: TileScores, count: int, eligible: Eligibility) -> Ints:
+def shortlists(histories: Histories, scope: Scope, taste: TileScores, count: int, eligible: Eligibility) -> Ints:
     """Users by places: `count` eligible items by taste, and then each further source's best others."""
-    items, sources = taste.candidates(count, eligible), further_sources(histories.evidence.scope)
+    items, sources = taste.candidates(count, eligible), further_sources(scope, eligible.only_seen)
     tile = np.empty_like(taste.values) if sources else taste.values
     for source, places in sources.items():
         source(histories, tile)

@@ -26,11 +26,11 @@ _SIGNALS = {
 
 def upgraded_blend(blend: dict[str, Any]) -> dict[str, Any]:
     """The contents of blend.json. Version 1 had other names for its signals, and none of the tables that came later."""
-    if "scope" in blend:
+    if "networks" in blend:
         return blend
     names = [_renamed(name) for name in blend["network"]["names"]]
-    scope = Scope(ordered="age_beside_last_like" in names)
-    return blend | {"network": blend["network"] | {"names": names}, "scope": scope.as_json()}
+    networks = [{"repeats": False, "network": blend["network"] | {"names": names}}]
+    return {"scope": Scope(ordered="age_beside_last_like" in names).as_json(), "networks": networks} | blend
 
 
 def upgraded_traits(traits: Traits) -> Traits:

@@ -18,14 +18,16 @@ from novrec.models.base import Memory, Model, Range
 from novrec.models.bpr.model import Bpr
 from novrec.models.hybrid.candidates import shortlist_length
 from novrec.models.hybrid.components import Components
+from novrec.models.hybrid.evidence import Evidence
 from novrec.models.hybrid.hedge import hedged
 from novrec.models.hybrid.migration import upgraded_blend
 from novrec.models.hybrid.network import Network, fit_network, shares_of
-from novrec.models.hybrid.scope import Scope
+from novrec.models.hybrid.scope import Scope, revisits
 from novrec.models.hybrid.scoring import blend_examples, hybrid_scorer
 from novrec.models.hybrid.settings import HybridSettings
 from novrec.models.hybrid.signals import signal_names
 from novrec.models.neighbours.model import Neighbours
+from novrec.models.softmax import Examples
 from novrec.models.sparse_scores import compact, strongest
 from novrec.models.translation.model import Translation
 from novrec.progress import step
@@ -43,8 +45,8 @@ _EXAMPLES_SALT = 401
 class Hybrid(Model[HybridSettings]):
     settings: HybridSettings
     components: Components
-    network: Network
-    blend: dict[str, Any]  # facts about the network
+    networks: dict[bool, Network]  # by whether lists may have repeats. The first is that of the main lists
+    blend: dict[str, Any]  # facts about that one
 
     warm_start_keys: ClassVar = ("factors", "learning_rate", "regularization", "candidates")  # only BPR continues
 
@@ -60,33 +62,20 @@ class Hybrid(Model[HybridSettings]):
     @classmethod
     def fit(cls, data: Dataset, settings: HybridSettings, seed: int, start: Self | None = None) -> Self:
         components = Components.fit(data, settings, seed, start.components if start else None)
-        names, evidence = _signal_names(components, data), components.evidence(data)
-        values = FITTING_SHARE * data.counts.measurable * shortlist_length(components.scope) * len(names)
-        share, repeats = MOST_EXAMPLE_VALUES / max(values, 1), data.repeats
-        next_counts_most = bool(data.holdout and data.holdout.split == "last")
-
-        def sampled(block: UserBlock) -> UserBlock:
-            chosen = uniform(block.keys, _EXAMPLES_SALT) < share
-            return replace(block, held_out=block.held_out.keep(chosen[block.held_out.owners]))
-
-        with step("Fitting the blend"):
-            parts = evidence.flatMap(
-                lambda pair: blend_examples(sampled(pair[0]), pair[1], names, repeats, next_counts_most)
-            )
-            examples = parts.collect()
-            network = fit_network(examples, {name: PRIOR.get(name, 0.0) for name in names}, seed)
-            network = hedged(network, examples) if data.holdout and data.holdout.cut else network
-        blend = {"users": sum(map(len, examples)), "shares": shares_of(network, examples)}
-        return cls(settings, components, network, blend)
+        network, facts = _fitted_blend(components, data, data.repeats, seed)
+        other = {not data.repeats: _fitted_blend(components, data, not data.repeats, seed)[0]} if data.mixed else {}
+        return cls(settings, components, {data.repeats: network} | other, facts)
 
     def finish(self, data: Dataset) -> Self:
         return replace(self, components=self.components.finish(data, self.settings))
 
     def scorers(self, data: Dataset) -> RDD[tuple[UserBlock, Scorer]]:
-        network = self.network.reading(
-            [name for name in _signal_names(self.components, data) if name in self.network.names]
-        )
-        return self.components.evidence(data).map(lambda pair: (pair[0], hybrid_scorer(*pair, network)))
+        names = signal_names(self.components.scope.on(data), self.components.translation.parts.names)
+        networks = {
+            repeats: network.reading([name for name in names if name in network.names])
+            for repeats, network in self.networks.items()
+        }
+        return self.components.evidence(data).map(lambda pair: (pair[0], hybrid_scorer(*pair, networks)))
 
     def similar(self, data: Dataset, count: int) -> sparse.csr_array:
         """By neighbour weights. An item with too few, such as a new one, is topped up by content, in lower places."""
@@ -97,13 +86,15 @@ class Hybrid(Model[HybridSettings]):
     def save(self, folder: Folder, data: Dataset) -> None:
         self.components.save(folder, data)
         scope = self.components.scope.as_json()
-        folder.write_json("blend.json", {"network": self.network.as_json(), "scope": scope, "facts": self.blend})
+        networks = [{"repeats": repeats, "network": each.as_json()} for repeats, each in self.networks.items()]
+        folder.write_json("blend.json", {"networks": networks, "scope": scope, "facts": self.blend})
 
     @classmethod
     def load(cls, folder: Folder, data: Dataset, settings: HybridSettings, renumbering: sparse.csr_array) -> Self:
         blend = upgraded_blend(folder.read_json("blend.json"))
         components = Components.load(folder, data, settings, renumbering, Scope(**blend["scope"]))
-        return cls(settings, components, Network.from_json(blend["network"]), blend["facts"])
+        networks = {each["repeats"]: Network.from_json(each["network"]) for each in blend["networks"]}
+        return cls(settings, components, networks, blend["facts"])
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -119,5 +110,20 @@ def topped_up(first: sparse.csr_array, second: sparse.csr_array, count: int) -> 
     return strongest(first + others, count)
 
 
-def _signal_names(components: Components, data: Dataset) -> list[str]:
-    return signal_names(components.scope.on(data), components.translation.parts.names)
+@step("Fitting the blend")
+def _fitted_blend(components: Components, data: Dataset, repeats: bool, seed: int) -> tuple[Network, dict[str, Any]]:
+    """The network for lists with or without `repeats`, and facts about it."""
+    scope = replace(components.scope.on(data), revisits=revisits(data, repeats))
+    names = signal_names(scope, components.translation.parts.names)
+    values = FITTING_SHARE * data.counts.measurable * shortlist_length(scope) * len(names)
+    share = MOST_EXAMPLE_VALUES / max(values, 1)
+    next_counts_most = bool(data.holdout and data.holdout.split == "last")
+
+    def of_block(block: UserBlock, evidence: Evidence) -> list[Examples]:
+        sampled = block.measuring(uniform(block.keys, _EXAMPLES_SALT) < share).for_repeats(repeats)
+        return blend_examples(sampled, evidence, scope, names, repeats, next_counts_most)
+
+    examples = components.evidence(data).flatMap(lambda pair: of_block(*pair)).collect()
+    network = fit_network(examples, {name: PRIOR.get(name, 0.0) for name in names}, seed)
+    network = hedged(network, examples) if data.holdout and data.holdout.cut else network
+    return network, {"users": sum(map(len, examples)), "shares": shares_of(network, examples)}

@@ -37,11 +37,10 @@ class Scope:
         if data.has_clock:
             horizon = (data.holdout and data.holdout.days) or max(USUAL_DAYS, data.trends.half_life)
             half_life = max(round(SHORTEST_HALF_LIFE * horizon, 3), data.trends.half_life)
-        has_evidence = (counts.item_goals != counts.item_likes).any()
         return cls(
             data.timed,
             counts.repeated_likes > 0,
-            bool(data.repeats or has_evidence),
+            revisits(data, data.any_repeats),
             horizon,
             half_life,
             list(data.kinds[:MOST_KINDS]) if len(data.kinds) > 1 else [],
@@ -73,3 +72,8 @@ class Scope:
 
     def as_json(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name not in ("now", "numbers")}
+
+
+def revisits(data: Dataset, repeats: bool) -> bool:
+    """Whether lists may hold a user's own items: repeats, or what they only viewed."""
+    return repeats or bool((data.counts.item_goals != data.counts.item_likes).any())

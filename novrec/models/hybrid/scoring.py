@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -12,15 +13,24 @@ from novrec.data.block import UserBlock
 from novrec.models.hybrid.candidates import SHORTLIST, by_taste, shortlists, taste_places
 from novrec.models.hybrid.evidence import Evidence, Histories
 from novrec.models.hybrid.network import Network
+from novrec.models.hybrid.scope import Scope
 from novrec.models.hybrid.signals import Signals
 from novrec.models.softmax import Examples, shortlist_examples
 from novrec.models.sparse_scores import links
 from novrec.ranking.eligibility import Eligibility
 from novrec.ranking.novelty import Shift
-from novrec.ranking.scores import Scorer, Scores, TileScores
+from novrec.ranking.scores import SMALLEST_BOOST, Scorer, Scores, TileScores
 
 LOG_RANGE = 80  # float32 ends a little beyond e^±80
 _EMPTY = -1e4  # the log-odds of an empty place: finite, so that a row of them gives no NaN
+
+
+class Blend:
+    """A network, with the signals that it reads for the users of one block."""
+
+    def __init__(self, evidence: Evidence, network: Network) -> None:
+        self.network, self.signals = network, Signals(evidence, network.names)
+        self.scope = replace(evidence.scope, revisits="is_own" in network.names)
 
 
 class HybridScores(Scores):
@@ -29,26 +39,40 @@ class HybridScores(Scores):
     Chances, unlike log-odds, add up to expected hits. So a novelty shift spends the places that matter least.
     """
 
-    def __init__(self, histories: Histories, signals: Signals, network: Network) -> None:
-        self._histories, self._signals, self._network = histories, signals, network
+    def __init__(self, histories: Histories, blends: Mapping[bool, Blend]) -> None:
+        """`blends` is by whether lists may have repeats. The first serves where there is none for that."""
+        self._histories, self._blends, self._blend = histories, blends, next(iter(blends.values()))
         self._shortlists: dict[int, Ints] = {}
         self._levels: tuple[Floats, Floats] | None = None
+        self._boosts: Floats | None = None
 
     def candidates(self, count: int, eligible: Eligibility) -> Ints:
-        count = taste_places(self._histories.evidence.scope) if count <= SHORTLIST else count
+        self._blend = self._blends.get(eligible.repeats, self._blend)
+        count = taste_places(self._blend.scope) if count <= SHORTLIST else count
         if count not in self._shortlists:
-            self._shortlists[count] = shortlists(self._histories, self._taste, count, eligible)
+            self._shortlists[count] = shortlists(self._histories, self._blend.scope, self._taste, count, eligible)
         return self._shortlists[count]
+
+    def more_candidates(self, count: int, narrower: Eligibility) -> Ints:
+        return self._taste.more_candidates(count, narrower)
+
+    def boosted(self, boosts: Floats) -> HybridScores:
+        self._boosts = boosts
+        self._taste.boosted(boosts)
+        return self
 
     def novel_candidates(self, count: int, eligible: Eligibility, shift: Shift) -> Ints:
         return self._taste.novel_candidates(max(count, SHORTLIST), eligible, shift)
 
     def score(self, items: Ints) -> Floats:
-        signals, new = self._signals.at(self._histories, items), self._histories.evidence.new[items]
-        blend, translation = self._network(signals), signals[..., self._network.names.index("translation")]
+        network, new = self._blend.network, self._histories.evidence.new[items]
+        signals = self._blend.signals.at(self._histories, items)
+        blend, translation = network(signals), signals[..., network.names.index("translation")]
         if self._levels is None:  # later items keep the first ones' scale, so that ranking can merge them
             self._levels = levels_of(blend, translation, new, items >= 0)
         log_chances = np.where(new, translation - self._levels[1], blend - self._levels[0])
+        if self._boosts is not None:
+            log_chances += np.log(np.maximum(self._boosts[items], np.float32(SMALLEST_BOOST)))
         return np.exp(log_chances.clip(-LOG_RANGE, LOG_RANGE))
 
     def because(self, items: Ints) -> Ints:
@@ -62,14 +86,14 @@ class HybridScores(Scores):
         unlinked = np.where(sources[..., 0] < 0, items, -1)
         by_content = evidence.translator.because(histories.latest, unlinked, evidence.field_weights.T[unlinked])
         reasons = np.where(unlinked[..., None] < 0, sources, by_content)
-        if not evidence.scope.revisits:
+        if not self._blend.scope.revisits:
             return reasons
         others = np.where(reasons == items[..., None], -1, reasons)[..., :-1]
         return np.where(histories.own.pairs_at(items)[..., None] >= 0, np.dstack([items, others]), reasons)
 
     @cached_property
     def _taste(self) -> TileScores:
-        return TileScores(by_taste(self._histories))
+        return TileScores(by_taste(self._histories), log_odds=True)
 
 
 def levels_of(blend: Floats, translation: Floats, new: Flags, filled: Flags) -> tuple[Floats, Floats]:
@@ -88,20 +112,20 @@ def _log_total(log_odds: Floats, among: Flags) -> Floats:
     return top + np.log(np.exp(log_odds - top).sum(axis=1, keepdims=True))
 
 
-def hybrid_scorer(block: UserBlock, evidence: Evidence, network: Network) -> Scorer:
-    signals = Signals(evidence, network.names)
-    return lambda users: HybridScores(Histories(evidence, block, users), signals, network)
+def hybrid_scorer(block: UserBlock, evidence: Evidence, networks: Mapping[bool, Network]) -> Scorer:
+    blends = {repeats: Blend(evidence, network) for repeats, network in networks.items()}
+    return lambda users: HybridScores(Histories(evidence, block, users), blends)
 
 
 def blend_examples(
-    block: UserBlock, evidence: Evidence, names: list[str], repeats: bool, next_counts_most: bool
+    block: UserBlock, evidence: Evidence, scope: Scope, names: list[str], repeats: bool, next_counts_most: bool
 ) -> list[Examples]:
     """The fitting users' shortlists, of items that have likes. Half precision is ample, and halves what is sent."""
     signals, new = Signals(evidence, names), np.flatnonzero(evidence.new)
 
     def described(users: Ints, eligible: Eligibility) -> tuple[Ints, Callable[[Ints], Floats]]:
         histories, known = Histories(evidence, block, users), eligible.without(new, len(users))
-        items = shortlists(histories, TileScores(by_taste(histories)), taste_places(evidence.scope), known)
+        items = shortlists(histories, scope, TileScores(by_taste(histories)), taste_places(scope), known)
         return items, lambda items: signals.at(histories, items).astype(np.float16, order="C")
 
     return shortlist_examples(block, described, len(evidence.new), repeats, next_counts_most)

@@ -129,9 +129,14 @@ class LogLinear:
     def scorer(self, parts: SubTranslations) -> HistoryScorer:
         weights = self.translation_weights(parts)
         mixture = parts.translator.mixture(weights, self.base(parts))
-        return lambda histories: TileScores(
-            mixture.tile(histories), lambda items: parts.translator.because(histories, items, weights.T[items])
-        )
+
+        def score(histories: sparse.csr_array) -> Scores:
+            def explain(items: Ints) -> Ints:
+                return parts.translator.because(histories, items, weights.T[items])
+
+            return TileScores(mixture.tile(histories), explain, log_odds=True)
+
+        return score
 
 
 ENSEMBLES: dict[str, type[Linear | LogLinear]] = {"linear": Linear, "log-linear": LogLinear}

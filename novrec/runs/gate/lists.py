@@ -4,23 +4,29 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from datetime import date
 from statistics import median
 from typing import NamedTuple
 
 from novrec.config.publishing import GateSettings
 from novrec.manifest import Check, Counts, Manifest
-from novrec.runs.folders import changed_settings
+from novrec.runs.folders import changed_settings, night_of
 from novrec.runs.gate.checks import STANDARD_ERRORS, Baseline, Watched, counted, failed, fall, not_made, passed
 from novrec.runs.gate.log import WHAT_IS_A_LIKE, WINDOW, nights_between
 
 FEWEST_MEASURED_USERS = 30  # below this, the standard error of nDCG is itself mostly noise
 SIMILAR_DAYS = 1.5  # as a ratio. On a generated shop, nDCG halved between half a day's validation and a quarter's
+# Between measurements that have no day in common. A generated shop whose items launch in bursts had about twice this.
+LUCK_OF_DAYS = 0.15
 TIMES_CHANCE = 2  # a random list's nDCG is at most about its size over the catalogue's
 NEAR_TIE = 0.05  # where tastes are faint, a sound model ends about level with the popular list
 LEAST_SHARED_TASTE = 1.1  # nine public logs had 1.18 to 15, and at most 1.06 once shuffled
 
 # Training settings are left out on purpose: a mistake in them is what the gate is there to catch.
-_AIM = (*WINDOW, *WHAT_IS_A_LIKE, "model.kind", "novelty", "lists.exclude_seen", "lists.only_seen")
+_AIM = (
+    *(*WINDOW, *WHAT_IS_A_LIKE, "model.kind", "novelty", "arms"),
+    *(f"lists.{key}" for key in ("exclude_seen", "only_seen", "cap", "boost", "new_items")),
+)
 USERS = Watched("Users served", "max_users_drop", lambda run: counted(run["counts"]["users_served"]), WINDOW)
 COVERAGE = Watched(
     "Coverage (items listed)",
@@ -36,6 +42,12 @@ class Accuracy(NamedTuple):
     popular: float  # the nDCG of the popular list on the same rows
     split: str | None  # how those rows were chosen
     days: float  # how far they reach past a cut in time, or 0
+    night: date
+
+    def luck_against(self, other: Accuracy) -> float:
+        """The standard error, as a share, that comes of measuring on other days: all users share their launches."""
+        apart = max((self.night - other.night).days, 1)
+        return LUCK_OF_DAYS * math.sqrt(min(apart / self.days, 1)) if self.days else 0.0
 
     def is_comparable(self, other: Accuracy) -> bool:
         shorter, longer = sorted([self.days, other.days])
@@ -57,18 +69,18 @@ def list_checks(tonight: Manifest, baseline: Baseline, settings: GateSettings) -
 
 
 def _whole(counts: Counts) -> Check:
-    name = "Whole lists"
-    if counts["list_rows"] != counts["ranked_rows"]:
+    name, rows = "Whole lists", counts["list_rows"] + sum(counts.get("placement_rows", {}).values())
+    if rows != counts["ranked_rows"]:
         return failed(
             name,
-            f"{counts['ranked_rows']:,} rows were written, but {counts['list_rows']:,} read back. "
+            f"{counts['ranked_rows']:,} rows were written, but {rows:,} read back. "
             "On a cluster, output.path must be storage that every node shares.",
         )
     if not counts["list_rows"]:
         return failed(name, "No user got a list.")
     if counts["broken_rows"]:
         return failed(name, f"{counts['broken_rows']:,} rows of the lists lack an id, a rank or a finite score.")
-    return passed(name, f"All {counts['list_rows']:,} rows read back.")
+    return passed(name, f"All {rows:,} rows read back.")
 
 
 def _measured(run: Manifest) -> Accuracy | None:
@@ -77,7 +89,8 @@ def _measured(run: Manifest) -> Accuracy | None:
     facts = run["facts"]
     popular = facts["rivals"].get("popular", run["metrics"])["ndcg"]
     plan = facts.get("validation", {})
-    return Accuracy(run["metrics"]["ndcg"], run["errors"]["ndcg"], popular, plan.get("split"), plan.get("days") or 0)
+    rows = plan.get("split"), plan.get("days") or 0, night_of(run)
+    return Accuracy(run["metrics"]["ndcg"], run["errors"]["ndcg"], popular, *rows)
 
 
 def _accuracy(tonight: Manifest, baseline: Baseline, settings: GateSettings) -> Check:
@@ -95,7 +108,8 @@ def _accuracy(tonight: Manifest, baseline: Baseline, settings: GateSettings) -> 
     usual = median(then.ndcg for then in recent)
     if ratios := [then.ndcg / then.popular for then in recent if then.popular]:
         usual = min(usual, median(ratios) * now.popular)
-    error = math.hypot(now.error, median(then.error for then in recent))
+    luck = usual * median(map(now.luck_against, recent))
+    error = math.hypot(now.error, median(then.error for then in recent), luck)
     return fall(name, now.ndcg, usual, error, "max_accuracy_drop", settings, ".3g")
 
 
@@ -129,7 +143,7 @@ def _fallback_share(run: Manifest) -> float | None:
 
 def _fallbacks(tonight: Manifest, baseline: Baseline, settings: GateSettings) -> Check:
     name, share = "The share of fallbacks", _fallback_share(tonight) or 0
-    earlier = baseline.figures(tonight, _fallback_share, (*WINDOW, *WHAT_IS_A_LIKE, "users.id", "model.kind"))
+    earlier = baseline.figures(tonight, _fallback_share, (*WINDOW, *WHAT_IS_A_LIKE, "users.id", "model.kind", "arms"))
     if not (recent := list(earlier)[: settings.recent_runs]):
         return not_made(name, "no published run has it under the same settings")
     usual, error = max(median(recent), recent[0]), 0.5 / math.sqrt(max(tonight["counts"]["users_served"], 1))
@@ -150,7 +164,7 @@ def _overlap(tonight: Manifest, baseline: Baseline, settings: GateSettings) -> C
         is_alike = run["command"] == tonight["command"] and is_warm(run) == is_warm(tonight)
         return 1 - run["change"] if is_alike and run["change"] is not None else None
 
-    alike = ("seed", "interactions.window_days", "model", "novelty", "lists")
+    alike = ("seed", "interactions.window_days", "model", "novelty", "lists", "arms")
     recent = list(baseline.figures(tonight, stayed, alike))[: settings.recent_runs]
     last = baseline.published[0]
     if change is None or not recent or changed_settings(last["config"], tonight["config"], alike):
