@@ -1,4 +1,4 @@
-"""A small generated sample: invented books, and invented readers who each follow a few series and genres."""
+"""A small generated sample: half a year of orders at an invented bookshop, whose readers each follow a few series."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import pandas as pd
 from novrec.errors import InputError
 
 SHOWN_USER = "reader-1"
-READERS = 1500
+READERS, DAYS, FIRST_DAY = 1500, 180, "2026-01-01"
 
 _SUBJECTS = {
     "Mystery": ("Alibi", "Witness", "Inquest", "Cipher", "Verdict"),
@@ -29,9 +29,9 @@ _CONFIG = """\
 {mark}
 
 [interactions]
-path = {ratings}
-rating = "rating"
-min_rating = 4
+path = {orders}
+time = "day"
+basket = "order_id"
 
 [items]
 path = {books}
@@ -43,6 +43,8 @@ max_accuracy_loss = 0.05
 
 [lists]
 size = 10
+cap = {{ series = 3 }}
+new_items = {{ places = 1, days = 14 }}
 
 [output]
 path = {out}
@@ -50,8 +52,8 @@ path = {out}
 
 
 def write_sample(folder: Path) -> Path:
-    """Write the books, the ratings and a config for them. Returns the config's path."""
-    config, paths = folder / "novrec.toml", {name: folder / f"{name}.csv" for name in ("books", "ratings")}
+    """Write the books, the orders and a config for them. Returns the config's path."""
+    config, paths = folder / "novrec.toml", {name: folder / f"{name}.csv" for name in ("books", "orders")}
     ours = config.is_file() and config.read_bytes().startswith(_MARK.encode())
     if folder.exists() and any(folder.iterdir()) and not ours:
         raise InputError(f"{folder} already holds other files.\nName an empty folder: novrec demo FOLDER")
@@ -59,8 +61,8 @@ def write_sample(folder: Path) -> Path:
         folder.mkdir(parents=True, exist_ok=True)
         rng = np.random.default_rng(1)
         books = _books(rng)
-        books[["item_id", "title", "genres"]].to_csv(paths["books"], index=False)
-        _ratings(books, rng).to_csv(paths["ratings"], index=False)
+        books[["item_id", "title", "genres", "series"]].to_csv(paths["books"], index=False)
+        _orders(books, rng).to_csv(paths["orders"], index=False)
         quoted = {
             k: json.dumps(str(v.resolve()), ensure_ascii=False) for k, v in {**paths, "out": folder / "out"}.items()
         }
@@ -77,13 +79,18 @@ def _books(rng: np.random.Generator) -> pd.DataFrame:
     return pd.DataFrame(books, columns=["item_id", "title", "genres", "genre", "series"])
 
 
-def _ratings(books: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
-    fame, readers = rng.normal(size=len(books)), []
-    series, genres = books["series"].to_numpy(), books["genre"].to_numpy()
+def _orders(books: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """A book sells best in the weeks after it comes out, and nobody buys one twice."""
+    fame, launches = rng.normal(size=len(books)), rng.integers(-DAYS, DAYS, len(books))
+    series, genres = (pd.factorize(books[name])[0] for name in ("series", "genre"))
+    lines: list[tuple[str, str, int, int]] = []
     for reader in range(1, READERS + 1):
         favourites = rng.integers(len(books), size=3)
-        appeal = 2.0 * np.isin(series, series[favourites]) + 1.5 * (genres == genres[favourites[0]])
-        read = np.argsort(-(appeal + 0.7 * fame + rng.gumbel(size=len(books))))[: rng.integers(10, 30)]
-        stars = np.clip(np.rint(3 + appeal[read] / 2 + rng.normal(0, 0.7, len(read))), 1, 5).astype(int)
-        readers.append(pd.DataFrame({"user_id": f"reader-{reader}", "item_id": read + 1, "rating": stars}))
-    return pd.concat(readers)
+        appeal = 3.0 * np.isin(series, series[favourites]) + 1.5 * (genres == genres[favourites[0]]) + 0.7 * fame
+        for day in np.sort(rng.choice(DAYS, rng.integers(3, 9), replace=False)):
+            today = np.where(launches <= day, appeal + 2 * np.exp2((launches - day) / 20), -np.inf)
+            bought = np.argsort(-(today + rng.gumbel(size=len(books))))[: rng.integers(1, 4)]
+            appeal[bought] = -np.inf
+            lines += [(f"{reader}-{day}", f"reader-{reader}", book + 1, day) for book in bought]
+    orders = pd.DataFrame(lines, columns=["order_id", "user_id", "item_id", "day"])
+    return orders.assign(day=pd.Timestamp(FIRST_DAY) + pd.to_timedelta(orders["day"], unit="D"))
