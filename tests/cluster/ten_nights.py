@@ -11,8 +11,6 @@ EPOCHS = 60
 NIGHTS = [date(2026, 1, 30) + timedelta(days) for days in range(11)]
 SETTINGS = ["model.kind=bpr", "model.factors=16", "model.learning_rate=0.01", "model.regularization=0.01"]
 SETTINGS += ["model.candidates=2", "interactions.time=at", "interactions.window_days=30"]
-# This shop's items launch with a burst of likes, so the figures of its last days swing enough to trip the gate.
-SETTINGS += ["validation.split=last"]
 
 
 def config_for(name, epochs):
