@@ -54,7 +54,7 @@ def test_a_catalogue_without_genres_has_no_genre_metrics(found):
 
 
 def test_cold_users_are_reported_apart(found):
-    assert found.systems["ours"].cold == {"users": 1, "precision": 0.5, "recall": 1, "ndcg": 1}
+    assert found.systems["ours"].cold == {"users": 1, "precision": 0.5, "recall": 1, "ndcg": 1, "hit_rate": 1}
     assert found.systems["theirs"].cold["recall"] == 0
 
 

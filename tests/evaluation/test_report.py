@@ -7,11 +7,13 @@ from playwright.sync_api import sync_playwright
 
 from novrec.report import evaluation_report, run_report
 from novrec.report.terminal import print_findings
-from novrec.report.verdicts import evaluation_verdict, run_verdict
+from novrec.report.trend import extended_trend
+from novrec.report.verdicts import evaluation_verdict
 from novrec.studies.results import Difference, Estimate, Result
 
 HOSTILE = "</svg><img src=x onerror=alert(1)>\x1b[2J[/b]"
-CONFIG = {"lists": {"size": 20}, "evaluation": {"split": "random", "fraction": 0.2, "test": None}}
+LOG = {"basket": "invoice", "goal": None, "rating": None}
+CONFIG = {"interactions": LOG, "lists": {"size": 20}, "evaluation": {"split": "random", "fraction": 0.2, "test": None}}
 EXAMPLES = [
     {
         "user": HOSTILE,
@@ -49,9 +51,40 @@ def evaluation(ndcg, epd, significant=True, rival="als"):
     }
 
 
-def run(**facts):
-    usual = {"metrics": {"ndcg": 0.25, "epc": 0.9}, "measured_users": 30, "counts": {"users_served": 100}}
-    return {"run_id": "tonight", "command": "run", "config": CONFIG, "model": "bpr", **usual, **facts}
+def run(**changes):
+    return {
+        "run_id": "tonight",
+        "night": "2026-03-04",
+        "command": "run",
+        "config": CONFIG,
+        "model": "bpr",
+        "model_run": "tonight",
+        "log": {"end": 1e9},
+        "counts": {"users_served": 100},
+        "outcomes": [],
+        "metrics": {"ndcg": 0.25, "hit_rate": 0.4, "epc": 0.9},
+        "measured_users": 30,
+        "facts": {"rivals": {"popular": {"ndcg": 0.1, "hit_rate": 0.2}}, "validation": {"days": 14}},
+        "gate": {
+            "passed": True,
+            "forced": False,
+            "reasons": [],
+            "checks": [{"name": "A", "result": "passed", "detail": ""}],
+        },
+        **changes,
+    }
+
+
+def outcomes(day, users, hit_rate):
+    figures = {"returning_users": users, "hit_rate": hit_rate, "ndcg": 0.2}
+    figures |= {"best_sellers_hit_rate": 0.31, "best_sellers_ndcg": 0.1}
+    return {
+        "run_id": f"n{day}",
+        "night": f"2026-03-0{day}",
+        "days": 4 - day,
+        "control": None,
+        "lists": {"lists": figures},
+    }
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +113,7 @@ def opened(browser, tmp_path):
 def test_the_page_opens_with_the_verdict_and_draws_its_charts_offline(opened):
     page = opened(evaluation_report(evaluation(0.25, 0.7), EXAMPLES))
     assert page.inner_text("h1").startswith("ours is more accurate than als")
-    headings = ["Comparison", "Accuracy against novelty", "Training", "Where they differ", "The data", "A few users"]
+    headings = ["Comparison", "Accuracy against novelty", "Training", "Where they differ", "A few users", "The data"]
     assert page.locator("h2").all_inner_texts() == headings
     ours, theirs = (dot.bounding_box() for dot in page.locator("svg").first.locator("circle").all())
     assert ours["x"] > theirs["x"] + 100
@@ -136,7 +169,32 @@ def test_the_verdict_claims_only_significant_differences(manifest, sentence):
     assert evaluation_verdict(manifest).sentence == sentence
 
 
-def test_a_run_too_small_to_measure_still_has_a_report():
-    small = run(metrics={}, measured_users=0)
-    assert run_verdict(small).sentence == "bpr made lists for 100 users."
-    assert "nDCG" not in run_report(small)
+def test_a_run_opens_with_what_customers_did_and_keeps_the_metrics_for_later(opened):
+    trend = []
+    for day in range(1, 5):
+        so_far = [outcomes(before, 80 * (4 - before), 0.27 + 0.1 * (day - before)) for before in range(1, day)]
+        tonight = run(night=f"2026-03-0{day}", outcomes=so_far)
+        trend = extended_trend(trend, tonight)
+    assert [night.get("hit_rate") for night in trend] == [pytest.approx(0.37)] * 3 + [None]
+    most_listed = [{"item_id": "1", "title": HOSTILE, "share": 0.5}]
+    page = opened(run_report(tonight | {"trend": trend, "most_listed": most_listed}, EXAMPLES), width=390)
+    sentence = "47% of returning customers bought something on their list; with recent best sellers, 31%."
+    assert page.inner_text("h1") == sentence
+    assert "prediction, not cause" in page.inner_text("header")
+    headings = [
+        "Night by night",
+        "The most listed items",
+        "A few users",
+        "The gate's checks",
+        "Metrics of the main lists",
+    ]
+    assert page.locator("h2").all_inner_texts()[:5] == headings
+    assert (page.locator("svg").count(), page.locator("img").count()) == (2, 0)
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_a_first_night_opens_with_its_rehearsal_and_one_too_small_to_measure_with_its_users():
+    assert "<h1>In a rehearsal, 40% of returning customers bought" in run_report(run())
+    small = run_report(run(metrics={}, measured_users=0))
+    assert "<h1>bpr made lists for 100 users; they passed the gate." in small
+    assert "nDCG" not in small

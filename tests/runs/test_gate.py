@@ -86,6 +86,13 @@ def test_a_log_that_is_replaced_every_night_is_still_judged_by_its_totals():
     assert objections(manifest(4, aged=1, users=0, rows=10_000), days)[0].startswith("Input rows fell by 90%")
 
 
+def test_a_fall_on_days_that_no_earlier_run_measured_is_given_more_room_but_a_collapse_is_refused():
+    short, long = ([manifest(day, days=days) for day in range(7, 0, -1)] for days in (1, 14))
+    assert objections(manifest(8, ndcg=0.135, days=14), long)
+    assert not objections(manifest(8, ndcg=0.135, days=1), short)
+    assert objections(manifest(8, ndcg=0.09, days=1), short)
+
+
 def test_one_freak_night_does_not_set_the_bar():
     assert not objections(manifest(9), [manifest(8, rows=10**7), *WEEK])
 

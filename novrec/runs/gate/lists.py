@@ -131,9 +131,12 @@ def _first_accuracy(tonight: Manifest) -> Check:
     found = f"{ndcg:.3g}, where the popular list has {now.popular:.3g}"
     if now.popular < TIMES_CHANCE * tonight["config"]["lists"]["size"] / tonight["profile"]["items"]:
         return not_made(name, "no earlier run is published, and the popular list is little better than chance")
-    if ndcg >= (1 - NEAR_TIE) * now.popular or tonight["shared_taste"] >= LEAST_SHARED_TASTE:
+    if ndcg > now.popular + STANDARD_ERRORS * now.error or tonight["shared_taste"] >= LEAST_SHARED_TASTE:
         return passed(name, f"{found}.")
-    return failed(name, f"{name} is {found}, and users share no more taste than if the log's ids were shuffled.")
+    found += ", and users share no more taste than if the log's ids were shuffled"
+    if ndcg >= (1 - NEAR_TIE) * now.popular:  # the lists are as good as best sellers, and the log may have no more
+        return not_made(name, f"it is {found}")
+    return failed(name, f"{name} is {found}.")
 
 
 def _fallback_share(run: Manifest) -> float | None:
