@@ -14,6 +14,8 @@ __all__ = ["GateError", "InputError", "NovrecError", "Recommender", "evaluate", 
 
 def __getattr__(name: str) -> Any:
     """Spark and Numba load on first use, so that the quick commands stay quick."""
+    if name == "ml":
+        return import_module("novrec.ml")
     if name in __all__:
         return getattr(import_module("novrec.api"), name)
     raise AttributeError(f"module 'novrec' has no attribute {name!r}")

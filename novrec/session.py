@@ -17,7 +17,7 @@ from pathlib import Path
 
 from py4j.protocol import Py4JError
 from pyspark import SparkConf, SparkContext
-from pyspark.errors import AnalysisException
+from pyspark.errors import AnalysisException, PySparkRuntimeError
 from pyspark.find_spark_home import _find_spark_home
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import SparkSession
@@ -96,6 +96,14 @@ def borrowed(spark: SparkSession, config: Config) -> Iterator[None]:
     finally:
         for name, earlier in before.items():
             spark.conf.unset(name) if earlier is None else spark.conf.set(name, earlier)
+
+
+def running_or_local() -> SparkSession:
+    """For a caller who has passed only pandas frames. A session that starts here is left running, for the results."""
+    with suppress(PySparkRuntimeError):
+        return SparkSession.active()
+    with step("Starting Spark"):
+        return _launched(Config.model_validate({"interactions": "unused", "output": {"path": "unused"}}))
 
 
 def require_classic(spark: SparkSession) -> None:

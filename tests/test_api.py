@@ -75,7 +75,11 @@ def test_the_manuals_examples_run_and_leave_the_session_as_it_was(spark, tmp_pat
     page = Path(__file__).parents[1].joinpath("docs/python.md").read_text(encoding="utf-8")
     log, items = tastes(users=300, items=60)
     log = log.rename(columns={"user_id": "userId", "item_id": "movieId"}).assign(rating=5)
-    names = {"ratings": spark.createDataFrame(log), "movies": spark.createDataFrame(items), "spark": spark}
+    names = {
+        "ratings": spark.createDataFrame(log),
+        "movies": items.rename(columns={"item_id": "movieId"}),
+        "spark": spark,
+    }
     log.to_csv(tmp_path / "ratings.csv", index=False)
     settings = spark.sql("SET").collect()
     monkeypatch.chdir(tmp_path)

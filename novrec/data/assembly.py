@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -46,10 +46,11 @@ class Plan:
     # The allow and deny lists, by key. None stands for one with rows for each user.
     rules: Mapping[str, SharedRestriction | None] = field(default_factory=dict)
     segments: pa.Array | None = None
+    keeps_absent: bool = False  # whether to make `UserBlock.absent`
 
 
 def assemble(index: int, parts: list[Part], plan: Plan) -> UserBlock:
-    rows = _ShuffledRows(parts)
+    rows = _ShuffledRows(parts, plan.keeps_absent)
     ids, log = rows.user_ids, rows.events("interactions", plan)
     older = Events.empty(len(ids))
     if plan.start > -math.inf:
@@ -73,18 +74,22 @@ def assemble(index: int, parts: list[Part], plan: Plan) -> UserBlock:
         None if plan.segments is None else rows.segments("segments", plan.segments),
     ).parted(history, test, plan.repeats)
     present = served | (history.lengths > 0) | (block.held_out.lengths > 0)
+    if plan.keeps_absent:
+        return replace(block.take(np.flatnonzero(present)), absent=block.take(np.flatnonzero(~present)))
     return block if present.all() else block.take(np.flatnonzero(present))
 
 
 class _ShuffledRows:
     """The rows of every input for the users of one block."""
 
-    def __init__(self, parts: list[Part]) -> None:
+    def __init__(self, parts: list[Part], everyone: bool) -> None:
+        """With `everyone`, it also has the users that only an allow or deny list names, and one whose id is empty."""
         self._tables = defaultdict(list)
         for name, table in parts:
             self._tables[name].append(table)
-        members = (table for name in ("interactions", "test", "users") for table in self._tables[name])
-        self.user_ids = pc.unique(pa.chunked_array([coded(table, "user_id")[0] for table in members], "string")).sort()
+        names = list(self._tables) if everyone else ("interactions", "test", "users")
+        members = [coded(table, "user_id")[0] for name in names for table in self._tables[name]]
+        self.user_ids = pc.unique(pa.chunked_array(members + [pa.array([""])] * everyone, "string")).sort()
 
     def users(self, name: str) -> Ints:
         """The user of each row of an input, or -1 for one who is not in the block."""

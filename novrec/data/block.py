@@ -9,7 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from novrec.arrays import Flags, Floats, Hashes, Ints
+from novrec.data.catalogue import positions_in
 from novrec.data.events import Events, Likes
+from novrec.data.hashing import id_keys
 from novrec.data.rows import Rows
 
 
@@ -39,6 +41,9 @@ class UserBlock:
     restrictions: Mapping[str, Restriction] = field(default_factory=dict)  # by key, such as "lists.deny"
     segments: Ints | None = None  # each user's position in `Dataset.segments`, or -1
     later: Likes | None = None  # `held_out` with its seen items, whether lists may repeat them or not
+    # Users with no history who get no list, but may have seen or be denied items. The first has no id, and stands for
+    # anyone else. Only the Python API, which can be asked about anyone, has this block made.
+    absent: UserBlock | None = None
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -81,6 +86,15 @@ class UserBlock:
         """The block in which only the flagged users have held-out likes."""
         later = None if self.later is None else self.later.keep(users[self.later.owners])
         return replace(self, held_out=self.held_out.keep(users[self.held_out.owners]), later=later)
+
+    def found(self, ids: pa.Array) -> list[tuple[UserBlock, Ints]]:
+        """Distinct ids as users of two blocks: this one, and one that is made of those that it lacks."""
+        assert self.absent is not None
+        users = positions_in(self.user_ids, ids)
+        others = ids.filter(users < 0)
+        stand_ins = self.absent.take(np.maximum(positions_in(self.absent.user_ids, others), 0))
+        stand_ins = replace(stand_ins, user_ids=others, keys=id_keys(others))
+        return [(self, users[users >= 0]), (stand_ins, np.arange(len(others)))]
 
     def take(self, users: Ints) -> UserBlock:
         return UserBlock(

@@ -149,10 +149,15 @@ def coded(table: pa.Table, name: str) -> tuple[pa.Array, Ints]:
     return ids.dictionary, np.asarray(ids.indices)
 
 
+def homes_of(user_ids: pa.Array, blocks: int) -> Ints:
+    """The block of each user."""
+    return (id_keys(user_ids) % np.uint64(blocks)).astype(np.uint16)
+
+
 def split_by_block(chunk: pa.Table, blocks: int) -> Iterator[tuple[int, pa.Table]]:
     """A chunk's rows for each block that has any, each part with a dictionary of only its own users."""
     ids, users = coded(chunk, "user_id")
-    homes = (id_keys(ids) % np.uint64(blocks)).astype(np.uint16)
+    homes = homes_of(ids, blocks)
     row_homes = homes[users]
     user_order, row_order = np.argsort(homes, kind="stable"), np.argsort(row_homes, kind="stable")
     user_starts, row_starts = (offsets_of(np.bincount(each, minlength=blocks)) for each in (homes, row_homes))

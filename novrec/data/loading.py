@@ -56,9 +56,10 @@ def load(spark: SparkSession, config: Config, as_of: date | None = None, test: b
     return load_from(Reader(spark, config, as_of), test)
 
 
-def load_from(reader: Reader, test: bool = False) -> Loaded:
+def load_from(reader: Reader, test: bool = False, absent: bool = False) -> Loaded:
+    """With `absent`, the blocks can also answer for users who are not in them: see `UserBlock.found`."""
     with ScannedInputs(reader, test) as inputs:
-        return inputs.build()
+        return inputs.build(absent=absent)
 
 
 class ScannedInputs:
@@ -86,7 +87,7 @@ class ScannedInputs:
             scan.cached.unpersist()
 
     @step("Building user blocks")
-    def build(self, cut: float | None = None) -> Loaded:
+    def build(self, cut: float | None = None, absent: bool = False) -> Loaded:
         """The dataset of the whole log, or as it was at a `cut`, with the likes from then on held out.
 
         Nothing from the cut on has a say in the catalogue or the number of blocks either. So this is the dataset that a
@@ -113,6 +114,7 @@ class ScannedInputs:
             "users" in audience.scans,
             audience.rules,
             audience.segments,
+            keeps_absent=absent,
         )
         blocks = config.model.blocks or block_count(
             rows=self._summary_between(-math.inf, end).usable
@@ -126,7 +128,7 @@ class ScannedInputs:
             _shuffled(self.scans | audience.scans, self._item_ids(catalogue), len(catalogue), kinds, blocks, plan),
             settings.time is not None,
             _id_type(schema["user_id"].dataType, audience.user_type, partial(_users_fit, audience)),
-            _id_type(schema["item_id"].dataType, listed_type, partial(_fit, catalogue.ids)),
+            _id_type(schema["item_id"].dataType, listed_type, partial(ids_fit, catalogue.ids)),
             audience.listable(len(catalogue)),
             plan.repeats,
             kinds.names,
@@ -207,7 +209,8 @@ def _id_type(logged: DataType, listed: DataType | None, fit: Callable[[DataType]
     return LongType() if isinstance(logged, IntegralType) and isinstance(listed, IntegralType) else StringType()
 
 
-def _fit(ids: pa.Array, kind: DataType) -> bool:
+def ids_fit(ids: pa.Array, kind: DataType) -> bool:
+    """Whether ids that are given as text can take a type, and keep their spelling."""
     try:
         return ids.cast(to_arrow_type(kind)).cast("string").equals(ids)
     except pa.ArrowInvalid:
@@ -215,7 +218,7 @@ def _fit(ids: pa.Array, kind: DataType) -> bool:
 
 
 def _users_fit(audience: Audience, kind: DataType) -> bool:
-    return audience.scans["users"].chunks.map(lambda chunk: _fit(coded(chunk, "user_id")[0], kind)).fold(True, min)
+    return audience.scans["users"].chunks.map(lambda chunk: ids_fit(coded(chunk, "user_id")[0], kind)).fold(True, min)
 
 
 def _shuffled(

@@ -17,6 +17,7 @@ from novrec.data.dataset import Dataset
 from novrec.ranking.scores import Scorer
 
 if TYPE_CHECKING:
+    from novrec.models.factors import Factors
     from novrec.storage import Folder
 
 Settings = TypeVar("Settings", bound=ModelSettings)
@@ -99,6 +100,10 @@ class Model(ABC, Generic[Settings]):
     @abstractmethod
     def load(cls, folder: Folder, data: Dataset, settings: Settings, renumbering: sparse.csr_array) -> Self:
         """A saved model, moved onto `data`'s users and items. `renumbering` is today's items by the saved ones."""
+
+    def factorisation(self, data: Dataset) -> Factors | None:
+        """The factors of `data`'s users and items, if the model has any."""
+        return None
 
     def reason_to_start_cold(self, data: Dataset) -> str | None:
         """Why tonight's training on `data` should not continue from this state, though its settings agree."""

@@ -42,7 +42,7 @@ class Factors:
         item_keys = data.context.broadcast(data.catalogue.keys)
 
         def table(block: UserBlock, factors: Floats) -> pa.Table:
-            columns = [block.user_ids, _as_lists(factors), _history_keys(block, item_keys.value)]
+            columns = [block.user_ids, as_lists(factors), _history_keys(block, item_keys.value)]
             return pa.table(columns, names=_USERS.names)
 
         tables = data.blocks.zip(self.users).map(lambda pair: table(*pair))
@@ -56,7 +56,7 @@ def factors_memory(data: Dataset, factors: int) -> Memory:
 
 
 def save_items(folder: Folder, item_factors: Floats) -> None:
-    folder.write_table("item_factors.parquet", pa.table({"factors": _as_lists(item_factors)}))
+    folder.write_table("item_factors.parquet", pa.table({"factors": as_lists(item_factors)}))
 
 
 def load_items(folder: Folder, renumbering: sparse.csr_array) -> Floats:
@@ -95,7 +95,7 @@ def _history_keys(block: UserBlock, item_keys: Ints) -> Ints:
     return np.diff(sums[block.likes.offsets]).view(np.int64)
 
 
-def _as_lists(matrix: Floats) -> pa.Array:
+def as_lists(matrix: Floats) -> pa.Array:
     return pa.ListArray.from_arrays(np.arange(len(matrix) + 1, dtype=np.int32) * matrix.shape[1], matrix.ravel())
 
 

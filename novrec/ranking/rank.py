@@ -9,13 +9,13 @@ from dataclasses import replace
 import numpy as np
 from pyspark import RDD
 
-from novrec.arrays import Ints
+from novrec.arrays import Flags, Ints
 from novrec.data.block import UserBlock
 from novrec.kernels.top import tiles
 from novrec.ranking.candidates import Candidates
 from novrec.ranking.policy import ListPolicy
 from novrec.ranking.rerank import RERANKERS
-from novrec.ranking.scores import REASONS, Lists, Scorer, TileScores
+from novrec.ranking.scores import REASONS, Lists, Scored, Scorer, TileScores
 
 
 def served_users(block: UserBlock) -> Ints:
@@ -44,8 +44,7 @@ def rank_many(
     block: UserBlock, scorer: Scorer, users: Ints, policies: Sequence[ListPolicy], explain: bool = False
 ) -> list[Lists]:
     """The users' lists under each policy. Policies that choose from the same pool share one pass of scoring."""
-    no_history, size = block.likes.lengths[users] == 0, len(policies[0].rarity)
-    lists = [Lists.empty(users, each.size, no_history | each.best_sellers_only) for each in policies]
+    lists = [Lists.empty(users, each.size, falls_back(block, users, each)) for each in policies]
     sharing = defaultdict(list)
     for number, policy in enumerate(policies):
         sharing[policy.pool].append(number)
@@ -53,10 +52,7 @@ def rank_many(
     def fill(numbers: list[int], rows: Ints, candidates: Candidates, by_model: bool) -> None:
         for number in numbers:
             policy = policies[number]
-            if by_model and policy.weight:
-                chosen = RERANKERS[policy.method](candidates, policy)
-            else:
-                chosen = candidates.best(policy.size, policy.rules)
+            chosen = listed(candidates, policy, by_model)
             lists[number].items[rows], lists[number].scores[rows] = chosen.items, chosen.scores
             if explain and (reasons := candidates.scores.because(chosen.items)) is not None:
                 if (because := lists[number].because) is None:
@@ -66,9 +62,23 @@ def rank_many(
 
     for numbers in sharing.values():
         first, fallback = policies[numbers[0]], lists[numbers[0]].fallback
-        for rows in tiles(np.flatnonzero(fallback), size):
-            best_sellers = TileScores(first.best_sellers.tile(block, users[rows]))
-            fill(numbers, rows, Candidates(block, users[rows], best_sellers, first), by_model=False)
-        for rows in tiles(np.flatnonzero(~fallback), size):
-            fill(numbers, rows, Candidates(block, users[rows], scorer(users[rows]), first), by_model=True)
+        for by_model in (False, True):
+            for rows in tiles(np.flatnonzero(fallback != by_model), len(first.rarity)):
+                fill(numbers, rows, candidates_of(block, scorer, users[rows], first, by_model), by_model)
     return lists
+
+
+def falls_back(block: UserBlock, users: Ints, policy: ListPolicy) -> Flags:
+    """Which users get the best sellers in place of the model's choice."""
+    return (block.likes.lengths[users] == 0) | policy.best_sellers_only
+
+
+def candidates_of(block: UserBlock, scorer: Scorer, users: Ints, policy: ListPolicy, by_model: bool) -> Candidates:
+    scores = scorer(users) if by_model else TileScores(policy.best_sellers.tile(block, users))
+    return Candidates(block, users, scores, policy)
+
+
+def listed(candidates: Candidates, policy: ListPolicy, by_model: bool) -> Scored:
+    if by_model and policy.weight:
+        return RERANKERS[policy.method](candidates, policy)
+    return candidates.best(policy.size, policy.rules)

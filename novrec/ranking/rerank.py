@@ -9,7 +9,7 @@ from scipy import sparse
 
 from novrec.arrays import Flags, Floats, Ints
 from novrec.data.genres import Genres
-from novrec.ranking.candidates import Candidates
+from novrec.ranking.candidates import Candidates, Revalue
 from novrec.ranking.novelty import Shift, standardised
 from novrec.ranking.policy import ListPolicy
 from novrec.ranking.scores import Scored
@@ -19,15 +19,23 @@ RERANKED = 40  # the paper's number of candidates, for lists of 20
 
 def shift(candidates: Candidates, policy: ListPolicy) -> Scored:
     """score + scale·novelty, where the model also favours novelty as it picks candidates from the whole catalogue."""
-    towards = Shift.of(policy.weight, candidates.novelties(policy.measure))
-    usual = candidates.offered(max(policy.size, Shift.SPREAD_OVER))
+    usual, towards = _usual_and_shift(candidates, policy)
+    pool = candidates.widened(usual, policy.size, towards)
+    return candidates.best_from(pool, policy.size, policy.rules, shifted(candidates, policy))
+
+
+def shifted(candidates: Candidates, policy: ListPolicy) -> Revalue:
+    """What `shift` does to the scores of any items."""
+    usual, towards = _usual_and_shift(candidates, policy)
     leading = usual.top(Shift.SPREAD_OVER)
     scales = towards.scales(leading.items, leading.scores)[:, None]
+    return lambda scored: Scored(scored.items, scored.scores + scales * towards.novelties.at(scored.items))
 
-    def shifted(scored: Scored) -> Scored:
-        return Scored(scored.items, scored.scores + scales * towards.novelties.at(scored.items))
 
-    return candidates.best_from(candidates.widened(usual, policy.size, towards), policy.size, policy.rules, shifted)
+def _usual_and_shift(candidates: Candidates, policy: ListPolicy) -> tuple[Scored, Shift]:
+    """Both come from what `candidates` has cached."""
+    usual = candidates.offered(max(policy.size, Shift.SPREAD_OVER))
+    return usual, Shift.of(policy.weight, candidates.novelties(policy.measure))
 
 
 def profile_distance(candidates: Candidates, policy: ListPolicy) -> Scored:

@@ -66,11 +66,16 @@ class Serving:
 
     def rank(self, block: UserBlock, scorer: Scorer, users: Ints) -> list[Served]:
         """Each user's lists. The main one follows their arm."""
+        served = []
+        for arm, members, policies in self.by_arm(block, users):
+            lists = rank_many(block, scorer, members, list(policies.values()), explain=True)
+            served += [Served(key, arm, each) for key, each in zip(policies, lists, strict=True)]
+        return served
+
+    def by_arm(self, block: UserBlock, users: Ints) -> Iterator[tuple[str | None, Ints, dict[str, ListPolicy]]]:
+        """Each arm, with those of the users who are in it and the policies of their lists. With no arms it is None."""
         arms: list[str | None] = [*self.shares] or [None]
-        positions, served = arms_of(block.keys[users], self.shares) if self.shares else np.zeros(len(users)), []
+        positions = arms_of(block.keys[users], self.shares) if self.shares else np.zeros(len(users))
         for position, arm in enumerate(arms):
             keys = [key for key in self.policies if not key.startswith("arms.") or key == f"arms.{arm}"]
-            policies = [self.policies[key] for key in keys]
-            lists = rank_many(block, scorer, users[positions == position], policies, explain=True)
-            served += [Served(key, arm, each) for key, each in zip(keys, lists, strict=True)]
-        return served
+            yield arm, users[positions == position], {key: self.policies[key] for key in keys}

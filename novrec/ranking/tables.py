@@ -45,11 +45,7 @@ def list_tables(user_ids: pa.Array, lists: Lists, ids: pa.Array, kind: str) -> I
     for first in range(0, len(lists.users), at_once):
         rows, places = np.nonzero(lists.items[first : first + at_once] >= 0)
         rows += first
-        because = pa.nulls(len(rows), pa.list_(pa.string()))
-        if lists.because is not None:
-            reasons = lists.because[rows, places]
-            offsets = offsets_of((reasons >= 0).sum(axis=1)).astype(np.int32)
-            because = pa.ListArray.from_arrays(offsets, _coded(reasons[reasons >= 0], ids))
+        reasons = None if lists.because is None else lists.because[rows, places]
         yield pa.table(
             {
                 "user_id": _coded(lists.users[rows], user_ids),
@@ -57,9 +53,17 @@ def list_tables(user_ids: pa.Array, lists: Lists, ids: pa.Array, kind: str) -> I
                 "rank": (places + 1).astype(np.int32),
                 "score": lists.scores[rows, places],
                 "source": _coded(lists.fallback[rows], pa.array([kind, "popular"])),
-                "because": because,
+                "because": because_column(reasons, len(rows), ids),
             }
         )
+
+
+def because_column(reasons: Ints | None, rows: int, ids: pa.Array) -> pa.Array:
+    """From rows by REASONS. It is null if the model gives none."""
+    if reasons is None:
+        return pa.nulls(rows, pa.list_(pa.string()))
+    offsets = offsets_of((reasons >= 0).sum(axis=1)).astype(np.int32)
+    return pa.ListArray.from_arrays(offsets, _coded(reasons[reasons >= 0], ids))
 
 
 def similar_schema(data: Dataset) -> StructType:

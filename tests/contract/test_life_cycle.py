@@ -1,13 +1,17 @@
 """Every kind learns something, survives being saved and loaded, and can be handed its own earlier state."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
 
 from novrec.config.model import KINDS
+from novrec.data.rows import Rows
 from novrec.data.splits import without_test
-from novrec.ranking.rank import ranked
+from novrec.ranking.given import scores_of
+from novrec.ranking.policy import ListPolicy
+from novrec.ranking.rank import rank, ranked
+from novrec.ranking.rerank import RERANKERS
 from novrec.ranking.scores import TileScores
 from novrec.runs.saved import SavedModel, save_trained
 from novrec.storage import Folder
@@ -66,6 +70,30 @@ def test_the_loaded_model_makes_the_same_lists(life, data):
     np.testing.assert_array_equal(after.items, before.items)
     np.testing.assert_allclose(after.scores, before.scores, rtol=1e-4)
     assert saved.settings.model_dump() == trained.model.settings.model_dump()
+
+
+def test_given_items_get_the_scores_and_reasons_of_the_lists(life):
+    """They are scored beside lists of 3, and compared with lists of 20, so most are off the list."""
+    trainer, trained, _ = life
+    plain, users = ListPolicy.of(trainer.data, trainer.config.lists), np.arange(12)
+    policies = [plain, *(replace(plain, method=method, weight=0.3) for method in RERANKERS)]
+
+    def both_ways(block, scorer, policy):
+        """Each user asks for their list, and for some of the first items whether they have seen them or not."""
+        lists = rank(block, scorer, users, policy, explain=True)
+        asked = [[*lists.items[user], *range(user**2)] for user in users]
+        wanted = Rows.grouped(np.repeat(users, [*map(len, asked)]), np.concatenate(asked), len(users))
+        size = 3 if policy.method == "shift" else policy.size  # the other methods' scores depend on it
+        return lists, wanted, *scores_of(block, scorer, users, wanted, replace(policy, size=size))
+
+    found = trained.model.scorers(trainer.data).flatMap(lambda pair: [both_ways(*pair, each) for each in policies])
+    for policy, (lists, wanted, scores, reasons) in zip(policies, found.collect(), strict=True):
+        listed = np.searchsorted(wanted.pairs, users[:, None] << 32 | lists.items)
+        np.testing.assert_allclose(scores[listed], lists.scores, rtol=1e-5, atol=1e-6)
+        np.testing.assert_array_equal(None if reasons is None else reasons[listed], lists.because)
+        assert np.isfinite(scores).all()
+        if policy.method != "shift":
+            assert (np.delete(scores, listed) < np.delete(lists.scores[wanted.owners, -1], listed)).all()
 
 
 def test_a_warm_start_is_as_accurate_and_its_keys_are_settings(life, data):

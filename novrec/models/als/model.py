@@ -24,7 +24,7 @@ from novrec.data.exchange import chunks_of, frame_of, is_local_mode
 from novrec.errors import InputError
 from novrec.models.als.settings import AlsSettings
 from novrec.models.base import Memory, ModelWithoutChoices, Range
-from novrec.models.factors import factors_memory, load_items, save_items
+from novrec.models.factors import Factors, factors_memory, load_items, save_items
 from novrec.progress import step
 from novrec.ranking.dense import FactorScorer, similar_by_cosine
 from novrec.ranking.scores import Scorer, Scores
@@ -82,7 +82,7 @@ class Als(ModelWithoutChoices[AlsSettings]):
 
         def scorer(block: UserBlock) -> Scorer:
             items = shared.value
-            gram = items.T.astype(np.float64) @ items
+            gram = _gram(items)
             scores = FactorScorer(np.zeros((len(block), items.shape[1]), np.float32), items, log_odds=False)
 
             def score(users: Ints) -> Scores:
@@ -95,6 +95,15 @@ class Als(ModelWithoutChoices[AlsSettings]):
             return score
 
         return data.blocks.map(lambda block: (block, scorer(block)))
+
+    def factorisation(self, data: Dataset) -> Factors:
+        shared, settings = data.context.broadcast(self.item_factors), self.settings
+
+        def solved(block: UserBlock) -> Floats:
+            items = shared.value
+            return solve_users(block.likes, items, _gram(items), settings.alpha, settings.regularization)
+
+        return Factors(data.blocks.map(solved), self.item_factors)
 
     def similar(self, data: Dataset, count: int) -> sparse.csr_array:
         return similar_by_cosine(self.item_factors, data.counts.item_likes, count)
@@ -121,6 +130,10 @@ def solve_users(histories: Likes, item_factors: Floats, gram: Floats, alpha: flo
         ridge = max(len(liked) * regularization, 1e-9)
         user_factors[user] = np.linalg.solve(gram + (liked.T * extra) @ liked + ridge * identity, (1 + extra) @ liked)
     return user_factors
+
+
+def _gram(item_factors: Floats) -> Floats:
+    return item_factors.T.astype(np.float64) @ item_factors
 
 
 def strengths_of(likes: Likes) -> Floats:

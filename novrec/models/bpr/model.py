@@ -126,6 +126,9 @@ class Bpr(Model[BprSettings]):
     def scorers(self, data: Dataset) -> RDD[tuple[UserBlock, Scorer]]:
         return self.factors.scorers(data)
 
+    def factorisation(self, data: Dataset) -> Factors:
+        return self.factors
+
     def similar(self, data: Dataset, count: int) -> sparse.csr_array:
         return similar_by_cosine(self.factors.items, data.counts.item_likes, count)
 

@@ -16,6 +16,7 @@ from novrec.data.hashing import uniform
 from novrec.data.validation import FITTING_SHARE
 from novrec.models.base import Memory, Model, Range
 from novrec.models.bpr.model import Bpr
+from novrec.models.factors import Factors
 from novrec.models.hybrid.candidates import shortlist_length
 from novrec.models.hybrid.components import Components
 from novrec.models.hybrid.evidence import Evidence
@@ -76,6 +77,9 @@ class Hybrid(Model[HybridSettings]):
             for repeats, network in self.networks.items()
         }
         return self.components.evidence(data).map(lambda pair: (pair[0], hybrid_scorer(*pair, networks)))
+
+    def factorisation(self, data: Dataset) -> Factors:
+        return self.components.bpr.factors
 
     def similar(self, data: Dataset, count: int) -> sparse.csr_array:
         """By neighbour weights. An item with too few, such as a new one, is topped up by content, in lower places."""
