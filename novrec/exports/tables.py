@@ -42,7 +42,7 @@ TABLES = MAIN, PLACEMENTS, *_, ITEMS = (
 _TYPES = {"rank": "int", "score": "float", "because": "array<string>"}  # every other column is text, ids included
 
 
-def stored_parts(run: Folder, table: Table) -> list[Folder]:
+def _stored_parts(run: Folder, table: Table) -> list[Folder]:
     """Where a run keeps the rows of a table. That is nowhere if it has no placements, or its log no baskets."""
     if table == PLACEMENTS:
         return [run / table.name / name for name in (run / table.name).names() if name[0].isalpha()]
@@ -53,7 +53,7 @@ def stored_parts(run: Folder, table: Table) -> list[Folder]:
 
 def frames_of(run: Folder) -> dict[Table, DataFrame]:
     """The tables that the run has, each with exactly its `columns`."""
-    parts = {table: [_read(part, table) for part in stored_parts(run, table)] for table in TABLES}
+    parts = {table: [_read(part, table) for part in _stored_parts(run, table)] for table in TABLES}
     return {table: reduce(lambda some, more: some.union(more), frames) for table, frames in parts.items() if frames}
 
 

@@ -8,7 +8,6 @@ from contextlib import suppress
 from novrec.config.publishing import ExportSettings, OutputSettings
 from novrec.errors import GateError, InputError
 from novrec.exports.steps import ExportError, described, export, staged
-from novrec.exports.tables import ITEMS, MAIN, TABLES, stored_parts
 from novrec.manifest import Outcome
 from novrec.progress import log
 from novrec.runs.folders import CURRENT, Output, Run
@@ -22,6 +21,8 @@ def publish(run: Run, settings: OutputSettings, force: bool = False, exports: Se
 
     Doing so again changes nothing, except that the published run is exported again, for a server that has lost it.
     """
+    if exports and run.has_lists and run.outcome != "running":  # this attempt has not read the lists back
+        _check_whole(run, "Run again under a new id.")
     if run.is_settled:
         if exports:
             with run.output.lock.holding(wait=True):
@@ -78,7 +79,7 @@ def roll_back(
     with output.lock.holding(wait=True):
         reconcile(output)
         target = _before(output.require_published()) if run_id is None else _chosen(output.run(run_id))
-        _check_whole(target)
+        _check_whole(target, "Choose another run from `novrec runs`, and give it with --to.")
         try:
             _point_at(target, settings, exports)
             target.record("published", f"Published run {target.id} by a rollback.", forced=was_forced(target))
@@ -105,19 +106,20 @@ def _chosen(run: Run) -> Run:
     return run
 
 
-def _check_whole(run: Run) -> None:
+def _check_whole(run: Run, advice: str) -> None:
     """Read every list that the run wrote, as its readers are about to."""
-    advice = "Choose another run from `novrec runs`, and give it with --to."
-    stored = [(table, folder) for table in TABLES if table != ITEMS for folder in stored_parts(run.folder, table)]
-    for table, folder in stored:
-        if not (parts := [part for part in folder.names() if not part.startswith(("_", "."))]):
-            raise InputError(f"Run {run.id} has lost the files of {folder}.\n{advice}")
+    counts, together = run.manifest["counts"], ["bought_together"] if run.folder.exists("bought_together") else []
+    written = {"recommendations": counts["list_rows"], **counts.get("placement_rows", {})}
+    for name in (*written, "similar_items", "popular", *together):
+        table = run.folder / name
+        if not (parts := [part for part in table.names() if not part.startswith(("_", "."))]):
+            raise InputError(f"Run {run.id} has lost the files of {table}.\n{advice}")
         try:
-            found = sum(len(folder.read_table(part)) for part in parts)
+            found = sum(len(table.read_table(part)) for part in parts)
         except (OSError, ValueError) as error:  # Arrow's errors are these
-            raise InputError(f"Run {run.id} has a damaged file in {folder}: {error}\n{advice}") from None
-        if table == MAIN and found != (written := run.manifest["counts"]["list_rows"]):
-            raise InputError(f"Run {run.id} wrote {written:,} rows of lists, and now has {found:,}.\n{advice}")
+            raise InputError(f"Run {run.id} has a damaged file in {table}: {error}\n{advice}") from None
+        if found != written.get(name, found):
+            raise InputError(f"Run {run.id} wrote {written[name]:,} rows to {table}, and now has {found:,}.\n{advice}")
 
 
 def _point_at(run: Run, settings: OutputSettings, exports: Sequence[ExportSettings]) -> None:

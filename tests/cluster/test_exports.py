@@ -164,6 +164,11 @@ def test_a_failed_export_leaves_the_old_lists_and_a_rerun_finishes_it(spark, bot
         exported_night(spark, config, 2)
     assert_failed("IsADirectoryError")
 
+    (part := tmp_path / "runs/n2/recommendations/part-1.parquet").rename(tmp_path / "aside")
+    with pytest.raises(InputError, match="now has 10,500"):
+        exported_night(spark, config, 2)
+    (tmp_path / "aside").rename(part)
+
     assert not exported_night(spark, config, 2), "it was computed again"
     assert [glance(server) for server in both] == [showing(2)] * 2
     assert (tmp_path / "CURRENT").read_text() == "n2\n" and postgresql.sql("SELECT count(*) FROM shop") == [(21_000,)]

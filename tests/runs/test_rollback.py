@@ -1,5 +1,6 @@
 """Going back and forward, and verdicts that agree with CURRENT whatever happens."""
 
+import json
 import shutil
 import signal
 
@@ -128,3 +129,11 @@ def test_the_next_run_completes_the_verdicts_of_a_rollback_that_died(config, mon
         back(config)
     night(config, 3)
     assert state(config) == ("n3", {"n1": "published", "n2": "withdrawn", "n3": "published"})
+
+
+def test_a_rollback_refuses_a_run_that_has_lost_a_placement(config, tmp_path):
+    manifest = json.loads((file := tmp_path / "runs/n1/manifest.json").read_text())
+    manifest["counts"]["placement_rows"] = {"placements/again": 1}
+    file.write_text(json.dumps(manifest))
+    with pytest.raises(InputError, match=r"lost the files of .*placements/again"):
+        back(config)
