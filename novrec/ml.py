@@ -13,7 +13,7 @@ from pyspark.ml import Estimator, Model
 from pyspark.ml.param import Param, Params
 from pyspark.ml.param.shared import HasPredictionCol
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsReader, DefaultParamsWriter, MLWritable
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 
 from novrec import api
 from novrec.api.calls import LOADING_TABLES
@@ -23,6 +23,7 @@ from novrec.errors import InputError
 from novrec.inputs.interactions import KEYS
 from novrec.inputs.names import matches, quoted
 from novrec.storage import Folder
+from novrec.storage.hadoop import qualified
 
 # What says where data is, or holds a login. A stage's settings are saved as they are, so they may have none of it.
 _ELSEWHERE = {"path", "table", "query", "url", "spark"}
@@ -99,7 +100,7 @@ class _Writer(DefaultParamsWriter):
         stage, spark = self.instance, self.sparkSession
         _self_contained(stage.getSettings())
         super().saveImpl(path)
-        folder = Folder(path, spark)
+        folder = _folder(path, spark)
         for name, frame in stage._frames.items():
             as_spark(frame, spark, name).write.parquet((folder / f"frames/{name}").uri)
         if isinstance(stage, RecommenderModel):
@@ -109,7 +110,7 @@ class _Writer(DefaultParamsWriter):
 class _Reader(DefaultParamsReader):
     def load(self, path: str) -> _Stage:
         stage, spark = super().load(path), self.sparkSession
-        folder = Folder(path, spark)
+        folder = _folder(path, spark)
         frames = {name: spark.read.parquet((folder / f"frames/{name}").pattern) for name in (folder / "frames").names()}
         if isinstance(stage, RecommenderModel):
             stage._frames = dict(frames)
@@ -118,6 +119,11 @@ class _Reader(DefaultParamsReader):
         else:  # read now, so that the model that it fits can be saved over it
             stage._frames = {name: frame.localCheckpoint() for name, frame in frames.items()}
         return stage
+
+
+def _folder(path: str, spark: SparkSession) -> Folder:
+    """Where Spark puts the metadata: a relative path is from the JVM's working directory, which may not be Python's."""
+    return Folder(qualified(path, spark), spark)
 
 
 def _self_contained(settings: dict[str, Any]) -> dict[str, Any]:

@@ -84,7 +84,7 @@ def test_the_manuals_examples_run_and_leave_the_session_as_it_was(spark, tmp_pat
     settings = spark.sql("SET").collect()
     monkeypatch.chdir(tmp_path)
     for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
-        exec(example, names)
+        exec(example.replace('"models/', f'"{tmp_path}/models/'), names)  # the JVM has its own working directory
     assert names["run"].outcome == "published"
     assert set(names["evaluation"].comparison.metrics) == {"neighbours", "popular"}
     assert spark.sql("SET").collect() == settings
