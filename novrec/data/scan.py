@@ -72,7 +72,8 @@ class Scan:
         """
         with reading(origin.label) if origin else nullcontext():
             chunks = chunks_of(frame)
-            cached = _summarised(chunks).persist(StorageLevel.MEMORY_AND_DISK)
+            # Chunks are read back about once. In the heap, those of a log that is past the limit would take gigabytes.
+            cached = _summarised(chunks).persist(StorageLevel.DISK_ONLY)
             summary = _total(cached, origin)
         if origin:
             origin.check(summary)
