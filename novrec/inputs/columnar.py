@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -59,8 +60,8 @@ def columnar_source(label: str, files: Sequence[File], form: str, spark: SparkSe
 
     def read(names: Sequence[str]) -> pa.Table | DataFrame:
         if for_driver and form == "parquet" and len(files) == 1 and not files[0].partitions:
-            with reading_file(files[0]), pq.ParquetFile(files[0].opened()) as only:
-                wanted = [stored[files[0]][name] for name in names]
+            with reading_file(files[0]), suppress(pa.ArrowNotImplementedError):
+                only, wanted = pq.ParquetFile(files[0].opened()), [stored[files[0]][name] for name in names]
                 if only.metadata.num_rows <= DRIVER_ROWS and all(each.meaning == AS_READ for each in wanted):
                     return only.read(names).cast(pa.schema({each.name: to_arrow_type(each.kind) for each in wanted}))
         groups = defaultdict(list)  # one scan for the files that agree on these columns
@@ -90,11 +91,15 @@ def spark_like(kind: pa.DataType, for_null: pa.DataType, for_nanoseconds: pa.Dat
 
 
 def _footer(spark: SparkSession, form: str, in_utc: bool, file: File) -> list[Stored]:
-    if form == "avro":  # which only Spark reads
+    leaves: Any = ()
+    fields = None
+    with reading_file(file), suppress(pa.ArrowNotImplementedError):
+        if form == "parquet":
+            fields = (leaves := pq.read_metadata(file.opened()).schema).to_arrow_schema()
+        elif form == "orc":
+            fields = ORCFile(file.opened()).schema
+    if fields is None:  # Arrow reads no Avro, nor a file with one of Polars' integers of 128 bits
         return [Stored(field.name, field.dataType) for field in spark.read.load(file.place.pattern, form).schema]
-    with reading_file(file):
-        leaves: Any = pq.read_metadata(file.opened()).schema if form == "parquet" else ()
-        fields = leaves.to_arrow_schema() if form == "parquet" else ORCFile(file.opened()).schema
     uuids = {leaf.path for leaf in leaves if leaf.logical_type.type == "UUID"}
     # Arrow also says nanoseconds for the ways in which Spark, Hive and ORC store a time, which Spark reads as one.
     is_native = form == "orc" or any(leaf.physical_type == "INT96" for leaf in leaves)

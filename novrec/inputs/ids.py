@@ -1,7 +1,7 @@
 """Ids: which values are usable as one, and whether each is always spelled alike."""
 
-from __future__ import annotations
-
+import re
+import unicodedata
 from collections.abc import Iterator
 from decimal import Decimal
 
@@ -22,6 +22,8 @@ EXACT_BELOW: dict[T.DataType, int] = {T.FloatType(): 2**24, T.DoubleType(): 2**5
 _WHOLE_FLOAT = r"^(-?\d+)[.,]0+$"
 _EXPONENT = r"^\d([.,]\d+)?[eE]\+\d\d$|^\d\.\d+E\d\d?$"  # as R, Python and spreadsheets write it, and as Java does
 _EXACT_EXPONENT = r"^\d(\.\d\d?)?e\+(0\d|1[0-4])$|^\d\.\d+E(\d|1[0-4])$"  # R's 1e+05, and Java's 1.2345678E7
+_ACCENT = "[\u0300-\u036f\u3099\u309a]"  # as a character of its own, the way macOS stores it
+_WIDE = "".join(map(chr, range(0xFF01, 0xFF5F)))  # full-width letters
 _JSON = r"""^(\{\s*["'}]|\[\s*(["'{\]]|\d+\s*[,\]])|\[object Object\]$)"""
 
 
@@ -57,9 +59,16 @@ def code_of(rows: DataFrame, name: str) -> Column:
     return F.when(has_fraction, F.regexp_replace(text, r"^(-?\d+)[.,](0|00|0{4,})$", "$1")).when(text != "", text)
 
 
+def label_of(rows: DataFrame, name: str) -> Column:
+    """`code_of` for words that people type, such as kinds of event: without case, full width or a full stop."""
+    code = code_of(rows, name)
+    narrow = F.when(code >= _WIDE[0], F.translate(code, _WIDE, unicodedata.normalize("NFKC", _WIDE))).otherwise(code)
+    return F.lower(F.btrim(narrow, F.lit(".")))
+
+
 def any_odd(ids: pa.Array) -> bool:
     """Whether `id_faults` could find anything in a set that has these ids."""
-    odd = pc.match_substring_regex(ids, f"{_WHOLE_FLOAT}|{_EXPONENT}|{_JSON}")
+    odd = pc.match_substring_regex(ids, f"{_WHOLE_FLOAT}|{_EXPONENT}|{_JSON}|{_ACCENT}")
     return bool(pc.any(pc.or_(odd, pc.greater(pc.binary_length(ids), MAX_ID_BYTES))).as_py())
 
 
@@ -78,23 +87,23 @@ def id_faults(ids: pa.Array) -> Iterator[str]:
     if len(rounded := exponents.filter(pc.invert(pc.match_substring_regex(exponents, _EXACT_EXPONENT)))):
         yield (
             f"has ids that a spreadsheet or a float may have rounded: {_some(rounded.sort())}, of which the first "
-            f"stands for {as_whole_numbers(rounded.sort()[:1])[0]}.\nExport the file again, with the ids as text."
+            f"stands for {respelled(rounded.sort()[:1])[0]}.\nExport the file again, with the ids as text."
         )
-    wholes = as_whole_numbers(ids)
+    wholes = respelled(ids)
     counted = pc.value_counts(wholes)
     if len(twice := counted.field("values").filter(pc.greater(counted.field("counts"), 1))):
         yield (
             f"spells one id in several ways: {_some(ids.filter(pc.equal(wholes, pc.min(twice))).sort())}.\n"
-            "Export them alike, or convert them in a `query`, with CAST(... AS decimal(38, 0))."
+            "Export them alike, or convert numbers in a `query`, with CAST(... AS decimal(38, 0))."
         )
 
 
-def as_whole_numbers(ids: pa.Array) -> pa.Array:
-    """The ids, with `101.0` as `101` and `1e+05` as `100000`."""
+def respelled(ids: pa.Array) -> pa.Array:
+    """The ids, with `101.0` as `101`, `1e+05` as `100000`, and every accent as a character of its own."""
     has_exponent = pc.match_substring_regex(ids, _EXPONENT)
     expanded = [f"{Decimal(text.replace(',', '.')):f}" for text in ids.filter(has_exponent).to_pylist()]
     ids = pc.replace_with_mask(ids, has_exponent, pa.array(expanded, pa.string()))
-    return pc.replace_substring_regex(ids, _WHOLE_FLOAT, r"\1")
+    return pc.utf8_normalize(pc.replace_substring_regex(ids, _WHOLE_FLOAT, r"\1"), "NFD")
 
 
 def check_ids_match(
@@ -112,7 +121,7 @@ def check_ids_match(
     spare = other_ids.filter(pc.invert(pc.is_in(other_ids, ids)))
     matched = len(ids) - len(unmatched)
     # A tenth of ISBNs, and more of short numbers, lose a leading zero in a spreadsheet.
-    for plain, allowed in [(unspelled, 0 if each else matched / 20), (as_whole_numbers, 0)] if len(spare) else []:
+    for plain, allowed in [(unspelled, 0 if each else matched / 20), (respelled, 0)] if len(spare) else []:
         twins = pc.index_in(plain(unmatched), plain(spare))
         if (nearly := len(twins) - twins.null_count) > allowed:
             ours, theirs = unmatched.filter(twins.is_valid())[:1], spare.take(twins.drop_null()[:1])
@@ -129,7 +138,7 @@ def check_ids_match(
 
 def unspelled(ids: pa.Array) -> pa.Array:
     """What is left of each id after a spreadsheet, a float or a change of case."""
-    return pc.utf8_ltrim(pc.utf8_lower(as_whole_numbers(pc.utf8_trim_whitespace(ids))), "0")
+    return pc.utf8_ltrim(pc.utf8_lower(respelled(pc.utf8_trim_whitespace(ids))), "0")
 
 
 def _matching(ids: pa.Array, pattern: str) -> pa.Array:
@@ -137,4 +146,5 @@ def _matching(ids: pa.Array, pattern: str) -> pa.Array:
 
 
 def _some(ids: pa.Array) -> str:
-    return ", ".join(f'"{printable(text[:80])}"' for text in ids[:3].to_pylist())
+    shown = ", ".join(f'"{printable(text[:80])}"' for text in ids[:3].to_pylist())
+    return re.sub(_ACCENT, lambda accent: f"<{unicodedata.name(accent[0])}>", shown)

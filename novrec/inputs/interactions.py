@@ -4,9 +4,6 @@ The optional columns are `rating`, `time` (epoch seconds, or an order), `event` 
 (a 32-bit hash of its id, or null).
 """
 
-from __future__ import annotations
-
-import unicodedata
 from datetime import UTC, date, datetime
 
 from pyspark.sql import Column, DataFrame
@@ -16,7 +13,7 @@ from pyspark.sql import types as T
 from novrec.config.inputs import Interactions
 from novrec.errors import InputError
 from novrec.inputs import problems, times
-from novrec.inputs.ids import EXACT_BELOW, code_of
+from novrec.inputs.ids import EXACT_BELOW, code_of, label_of
 from novrec.inputs.marking import marked
 from novrec.inputs.numbers import UNCLEAR, number_of
 from novrec.inputs.problems import Origin
@@ -24,7 +21,6 @@ from novrec.inputs.source import Source
 
 OPTIONAL = ("rating", "time", "event", "count", "basket")
 KEYS = {"user_id": "user", "item_id": "item", **{key: key for key in OPTIONAL}}  # the setting that names each column
-WIDE = "".join(map(chr, range(0xFF01, 0xFF5F)))  # full-width letters
 LARGEST = 3e38  # of a 32-bit float
 
 
@@ -51,10 +47,8 @@ def interactions_of(source: Source, origin: Origin, settings: Interactions, as_o
         faults.append((problems.NOT_A_NUMBER, role, unreadable))
         values[role] = value.cast("float") if role == "count" else value
     if settings.event:
-        rows, event = rows.withColumn("event_code", code_of(rows, "event")), F.col("event_code")
-        narrow = F.when(event >= WIDE[0], F.translate(event, WIDE, unicodedata.normalize("NFKC", WIDE)))
-        values["event"] = F.lower(F.btrim(F.coalesce(narrow, event), F.lit(".")))
-        faults.append((problems.MISSING, "event", event.isNull()))
+        rows, values["event"] = rows.withColumn("event_label", label_of(rows, "event")), F.col("event_label")
+        faults.append((problems.MISSING, "event", values["event"].isNull()))
     if settings.basket:
         rows, basket = rows.withColumn("basket_id", code_of(rows, "basket")), F.col("basket_id")
         values["basket"] = F.when(basket.isNotNull(), F.hash(basket))

@@ -172,6 +172,6 @@ def reading(label: str, *, planning: bool = False) -> Iterator[None]:
         if not (known or planning):
             raise
         cause = redacted((known or causes)[0].rpartition("Exception: ")[2].partition(" SQLSTATE")[0])
-        if "DATA_SOURCE_NOT_FOUND" in cause:
+        if re.search("find (the )?data source", cause):
             cause += '\nAdd its reader to "spark.jars.packages" in [spark], or export the rows to a folder of Parquet.'
         raise InputError(f"Spark cannot read {label}: {cause}") from None

@@ -19,12 +19,13 @@ from novrec.progress import log
 
 _NAME = r"(?:\w+\.)?(`[^`]+`|\w+)"
 _OPERATOR = r"(?:[<>]=?|[-+*/%])"
-# Where a query takes a column for a number.
+_EQUALS = r"(?:!?=+|<=?>|when|(?:not\s+)?(?:between|in\s*\())"
+_FUNCTIONS = r"abs|avg|ceil|floor|greatest|least|ln|log\w*|max|mean|median|min|percentile\w*|pow\w*|round|sqrt|sum"
+# The stretches of a query in which it takes a column for a number.
 NUMERIC_USES = [
-    rf"{_NAME}(?=(?:\s*,\s*[-\d.]+)?[\s)]*(?:{_OPERATOR}\s*[-\w(.`]|(?:!?=+|<>|(?:not\s+)?(?:between|in\s*\())\s*[-.\d]))",
-    rf"(?:{_OPERATOR}|\d\s*!?=|\bbetween\b)[\s(]*{_NAME}",
-    rf"\b(?:abs|avg|ceil|floor|greatest|least|ln|log\w*|max|mean|median|min|percentile\w*|round|sqrt|sum)\(\s*{_NAME}",
-    rf"(?:\border\s+by|\b(?:asc|desc)\s*,)\s*{_NAME}",
+    rf"{_NAME}(?=(?:\s*,\s*[-\d.]+)?[\s)]*(?:{_OPERATOR}\s*[-\w(.`]|{_EQUALS}\s*[-.\d]))",
+    rf"(?:{_OPERATOR}|\d\s*{_EQUALS}|\bbetween\b)[\s(]*{_NAME}",
+    rf"\b(?:(?:{_FUNCTIONS})\(|(?:max|min)_by\([^,]*,|(?:order|sort)\s+by\b)([^()]*)",
     rf"\bcast\(\s*{_NAME}\s+as\s+(?:double|float|int|bigint)",
 ]
 # What is counted among the values of such a column.
@@ -50,17 +51,17 @@ def queried(
     The names hold for this query alone, so a view of the caller's that has the same name is left as it is.
     """
     code = re.sub(r"(`[^`]*`)|'[^']*'|--.*", lambda found: found[1] or "''", query.lower())
-    named = {*map(folded, words_of(query))}
-    numeric = {folded(name) for use in NUMERIC_USES for name in re.findall(use, code)}
-    numeric |= {
-        folded(name) for name, alias in re.findall(rf"{_NAME}\s+as\s+{_NAME}", code) if folded(alias) in numeric
-    }
+    named, stretches = {*map(folded, words_of(query))}, (each for use in NUMERIC_USES for each in re.findall(use, code))
+    aliases = [(folded(name), folded(alias)) for name, alias in re.findall(rf"{_NAME}\s+as\s+{_NAME}", code)]
+    numeric = {*map(folded, words_of(" ".join(stretches)))} - {*texts}
+    numeric |= {name for name, alias in aliases if alias in numeric}
+    numeric -= {*texts, *(name for name, alias in aliases if alias in texts)}
     hidden, unparsed = {name: f"novrec_{uuid.uuid4().hex}" for name in views}, []
     try:
         for name, (source, decimal) in views.items():
             used = [column for column in source.columns if "*" in code or folded(column) in named] or source.columns
             frame = source.frame({column: column for column in used})
-            frame, is_whole = _typed(source, frame, numeric - {*texts}, decimal)
+            frame, is_whole = _typed(source, frame, numeric, decimal)
             # The query never sees the lines that could not be parsed, and they still have to be counted.
             if PROBLEM in frame.columns:
                 unparsed += [] if is_whole else [source.frame({}).dropna()]

@@ -2,17 +2,18 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
+import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from novrec.errors import InputError
-from novrec.inputs.ids import code_of
+from novrec.inputs.ids import check_ids_match, label_of
 from novrec.progress import log
 
 
 def segment_of(rows: DataFrame, columns: Sequence[str]) -> Column:
     """The values as one text, without regard to case. Null if any is missing."""
-    parts = [part for name in columns for part in (F.lit(" / "), F.lower(code_of(rows, name)))]
+    parts = [part for name in columns for part in (F.lit(" / "), label_of(rows, name))]
     return F.concat(*parts[1:])
 
 
@@ -30,8 +31,10 @@ def segment_sizes(users: DataFrame, label: str, columns: Sequence[str]) -> dict[
 
 
 def check_segments(key: str, label: str, by: Sequence[str], sizes: Mapping[str, int], ruled: Collection[str]) -> None:
-    """Refuse an allow list whose segments are spelled otherwise than the users', and say whom a list does not bind."""
+    """Refuse a list whose segments are spelled otherwise than the users', and say whom a list does not bind."""
     free, unknown, columns = sorted(sizes.keys() - ruled), sorted({*ruled} - sizes.keys()), " and ".join(by)
+    ours, theirs = (pa.array(list(each), pa.string()) for each in (sizes, ruled))
+    check_ids_match(f"[users] ({columns})", ours, label, theirs, spelling_only=True, each=key.endswith(".deny"))
     if key.endswith(".allow") and len(free) == len(sizes):
         raise InputError(
             f"{label} binds no user: its {columns} is such as {unknown[:3]}, and that of [users] such as {free[:3]}.\n"

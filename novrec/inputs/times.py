@@ -106,11 +106,19 @@ def formats_of(values: Sequence[str], label: str) -> list[str]:
     guesses = {form for value in values[:: len(values) // SPELLINGS_TRIED + 1] for form in _guesses(value)}
     month_first = sorted({re.sub(r"^%d(\W)%m", r"%m\1%d", form) for form in guesses}, reverse=True)
     day_first = [re.sub(r"^%m(\W)%d", r"%d\1%m", form) for form in month_first]
-    if not guesses or all(form.startswith("%d.") for form in day_first):
-        return day_first  # no one writes the month first with dots
+    if not guesses:
+        return []
     by_day, by_month = (
         pd.concat([_parsed(texts, form) for form in forms], axis=1).max(axis=1) for forms in (day_first, month_first)
     )
+    # Read with its year last, 24-01-31 is in 2031.
+    if "%y" in day_first[0] and len(ahead := texts[by_day > time.time() + 365 * DAY]):
+        raise InputError(
+            f'{label}: in times such as "{printable(ahead.iloc[0])}", the year may come first or last.\n'
+            f'Set interactions.time_format to "{day_first[0]}", or to that with %d and %y swapped.'
+        )
+    if all(form.startswith("%d.") for form in day_first):
+        return day_first  # no one writes the month first with dots
     only_day, only_month = by_day.notna() & by_month.isna(), by_month.notna() & by_day.isna()
     unclear = (by_day != by_month) & by_day.notna()
     if only_day.any() == only_month.any() and unclear.any():

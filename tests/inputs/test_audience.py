@@ -40,7 +40,7 @@ def test_a_rule_with_a_user_column_is_per_user(reader):
 
 
 def test_the_columns_of_by_make_a_segment_in_any_case_or_spelling_of_a_number(reader):
-    users = "user_id,country,store\na,DE,7.0\nb,FR,7\nc,,7\n"
+    users = "user_id,country,store\na,ＤＥ,7.0\nb,FR.,7\nc,,7\n"
     read = reader("allow", "sku,store,country,price\n1,7,de,9\n", users, item="sku", by=["store", "country"])
     assert rows_of(read.rule("lists.allow")) == [("1", "7 / de", None)]
     segments, sizes = read.segments("lists.allow.by", ["store", "country"])
@@ -100,6 +100,8 @@ def test_segments_that_would_silently_fail_to_bind_are_refused_or_reported(caplo
         check_segments("lists.allow", "stock.csv", ["country"], sizes, ["germany"])
     check_segments("lists.allow", "stock.csv", ["country"], sizes, ["de"])
     assert "does not bind 3 users" in caplog.text
+    with pytest.raises(InputError, match=r'has "españa" where banned\.csv has "espan<COMBINING TILDE>a"'):
+        check_segments("lists.deny", "banned.csv", ["country"], sizes | {"españa": 1}, ["espan\u0303a"])
 
 
 def test_a_user_in_two_segments_is_refused(reader):

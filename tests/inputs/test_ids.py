@@ -15,6 +15,7 @@ from tests.inputs.reading import log_of, saved, scanned
         (["101", "7", "101.0"], '"101", "101.0"'),
         (["100000", "1e+05"], '"100000", "1e+05"'),
         (["12345678", "1.2345678E7"], '"1.2345678E7", "12345678"'),
+        (["Zoë", "Zoe\u0308"], '"Zoe<COMBINING DIAERESIS>", "Zoë"'),
         (["9.78014E+12"], "rounded"),
         (["9,78014E+12"], "rounded"),
         (["1.2345678901234568e+16"], "rounded"),
@@ -60,6 +61,12 @@ def test_even_one_id_that_went_through_a_float_is_shown():
     common = [str(number) for number in range(100)]
     with pytest.raises(InputError, match=r'log has "1e\+05" where items has "100000"'):
         check_ids_match("log", pa.array([*common, "1e+05"]), "items", pa.array([*common, "100000"]))
+
+
+def test_even_one_id_whose_accent_is_stored_in_another_way_is_shown():
+    common = [str(number) for number in range(100)]
+    with pytest.raises(InputError, match='log has "Zoë" where deny has "Zoe<COMBINING DIAERESIS>"'):
+        check_ids_match("log", pa.array([*common, "Zoë"]), "deny", pa.array([*common, "Zoe\u0308"]))
 
 
 def test_ids_may_match_in_part_but_not_nowhere():

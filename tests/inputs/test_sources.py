@@ -186,6 +186,19 @@ def test_a_query_takes_for_numbers_only_the_text_that_it_compares(spark, tmp_pat
     assert found == [("ga:1.10", "2.5"), ("ga:1400000000.1767225610", "2.50")]
 
 
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT * FROM (SELECT user_id, part AS item_id, price AS paid FROM source) WHERE paid > 10",
+        "SELECT user_id, part AS item_id FROM source ORDER BY user_id, price DESC, part LIMIT 1",
+        "SELECT user_id, max_by(part, price) AS item_id FROM source GROUP BY user_id",
+    ],
+)
+def test_a_query_compares_prices_as_numbers_and_leaves_an_id_that_looks_like_one(spark, tmp_path, query):
+    path = saved(tmp_path / "log.csv", "user_id,part,price\na,1.1,9.5\na,1.10,10.25\n")
+    assert log_of(spark, path=path, query=query)[0] == [("a", "1.10")]
+
+
 def test_a_query_does_not_guess_what_a_comma_marks(spark, tmp_path):
     path = saved(tmp_path / "log.csv", "user_id;item_id;price\na;1;1,250\nb;2;3\n")
     settings = {"path": path, "query": "SELECT * FROM source WHERE price > 2"}

@@ -115,6 +115,24 @@ def test_a_named_encoding_is_used_and_a_guessed_one_is_reported(tmp_path, caplog
     assert "read as windows-1252" in caplog.text
 
 
+def test_a_long_file_keeps_the_encoding_of_its_start(tmp_path, monkeypatch):
+    monkeypatch.setattr(text_files, "HEAD_BYTES", 64)
+    ids = [f"é😀{number}" for number in range(9)]
+    content = "\n".join(["item_id", *ids])
+    for encoding in ("utf-8", "utf-16", "utf-32"):
+        assert [item["item_id"] for item in items_of(path=saved(tmp_path / "a.csv", content, encoding))] == ids
+    with pytest.raises(InputError, match=r'a.csv is not utf-8 text, at ".*Caf\\xe9"'):
+        items_of(path=saved(tmp_path / "a.csv", content.encode() + b"\nCaf\xe9\n"))
+
+
+def test_a_file_that_cannot_be_cut_has_a_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(text_files, "MAX_UNCUT_BYTES", 5)
+    path = saved(tmp_path / "a.csv", "item_id\n1\n")
+    assert len(items_of(path=path)) == 1
+    with pytest.raises(InputError, match="cannot be cut at line ends"):
+        items_of(path=path, multiline=True)
+
+
 def test_ragged_rows_and_repeated_headers_are_counted_not_read(spark, tmp_path):
     content = 'user_id,item_id,note\n1,2,x\n1,3,x,\n4,5\n6,7,x,y\n"8",9,x,y\nuser_id,item_id,other\n'
     rows, skipped = log_of(spark, path=saved(tmp_path / "log.csv", content), max_unusable=1)

@@ -61,6 +61,20 @@ def test_nanoseconds_that_are_stored_in_an_older_way_are_the_same_time(elsewhere
     assert log_of(elsewhere, path=str(tmp_path), time="at")[0] == [(1, 2, NOON.timestamp())]
 
 
+def test_items_are_the_same_from_one_small_file_and_from_several(spark, tmp_path):
+    columns = {"item_id": pa.array(["007"], pa.large_string()), "year": pa.array([1999], pa.uint16())}
+    one = stored(tmp_path / "1.parquet", **columns, tags=pa.array([["x"]], pa.large_list(pa.string())))
+    stored(tmp_path / "2.parquet", **{name: column[:0] for name, column in columns.items()})
+    for path in (one, str(tmp_path)):
+        found = items_of(spark, path=path, title="year", genres="tags")
+        assert found == [{"item_id": "007", "title": "1999", "genres": ["x"]}]
+
+
+def test_avro_without_its_reader_is_refused_with_the_setting_that_adds_it(spark, tmp_path):
+    with pytest.raises(InputError, match=r"(?s)Spark cannot read .*a\.avro.*spark\.jars\.packages"):
+        log_of(spark, path=saved(tmp_path / "a.avro", b"Obj\x01"))
+
+
 def test_a_broken_file_is_named(spark, tmp_path):
     with pytest.raises(InputError, match=r"Cannot read .*a\.parquet"):
         log_of(spark, path=saved(tmp_path / "a.parquet", b"PAR1 and no more"))

@@ -96,10 +96,21 @@ def test_a_file_with_both_orders_is_refused():
         formats_of(["13/02/2024", "15/02/2024", "02/14/2024"], "log.csv")
 
 
+def test_a_short_year_that_may_come_first_is_not_read_as_the_day():
+    with pytest.raises(InputError, match=r'(?s)"24-01-68", the year may come first.*"%d-%m-%y"'):
+        formats_of(["24-01-02", "24-01-68"], "log.csv")
+
+
 def test_every_row_has_a_say_in_how_times_are_read(spark, tmp_path, monkeypatch, large):
     monkeypatch.setattr(text_files, "HEAD_BYTES", 60)
     assert timed(spark, tmp_path, ["01/01/2024 15:04"] * 5 + ["31/01/2024 15:04"])[-1] == AFTERNOON
     assert timed(spark, tmp_path, ["45322"] * 5 + ["99999"]) == [45322] * 5 + [99999]  # a counter after all
+
+
+def test_every_row_of_a_table_has_a_say_too(spark, monkeypatch):
+    monkeypatch.setattr("novrec.inputs.times.SAMPLE_ROWS", 1)
+    query = "SELECT 1 AS user_id, * FROM VALUES (1, '01/01/2024'), (2, '31/01/2024') AS rows (item_id, time)"
+    assert log_of(spark, query=query, time="time")[0] == [(1, 1, MIDNIGHT - 30 * 86_400), (1, 2, MIDNIGHT)]
 
 
 def test_day_or_month_first_is_not_guessed(spark, tmp_path):
