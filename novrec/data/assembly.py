@@ -27,10 +27,10 @@ EVENT_COLUMNS = {"time": "times", "event": "kinds", "basket": "baskets", "liked"
 
 @dataclass(frozen=True)
 class SharedRestriction:
-    """An allow or deny list that is the same for many users: one row for everyone, or one for each segment."""
+    """An allow or deny list with a row for each segment of the users."""
 
     items: Rows
-    segments: pa.Array | None
+    segments: pa.Array
 
 
 @dataclass(frozen=True)
@@ -119,8 +119,6 @@ class _ShuffledRows:
     def restriction(self, name: str, plan: Plan) -> Restriction:
         count = len(self.user_ids)
         if shared := plan.rules[name]:
-            if shared.segments is None:
-                return Restriction(np.zeros(count, np.int32), shared.items)
             return Restriction(self.segments(name, shared.segments), shared.items)
         users, items, groups = self.users(name), self.column(name, "item_id", np.int32), np.full(count, -1, np.int32)
         groups[users[users >= 0]] = users[users >= 0]

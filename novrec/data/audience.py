@@ -27,7 +27,8 @@ from novrec.progress import log
 @dataclass
 class Audience:
     scans: dict[str, Scan] = field(default_factory=dict)  # the rows that go to each user's block
-    rules: dict[str, SharedRestriction | None] = field(default_factory=dict)
+    rules: dict[str, SharedRestriction | None] = field(default_factory=dict)  # that differ between users
+    common_rules: dict[str, Ints] = field(default_factory=dict)  # the items of those that bind everyone
     skipped: dict[str, dict[str, Any]] = field(default_factory=dict)
     user_type: DataType | None = None
     segments: pa.Array | None = None  # the values of `users.segments`, sorted
@@ -53,12 +54,12 @@ class Audience:
                     log_scan.check_every_user(ours, scan, theirs)
         return audience
 
-    def listable(self, catalogue_size: int) -> Flags:
-        """The items that pass those rules of `[lists]` that bind everyone."""
+    def listable(self, catalogue_size: int, key: str = MAIN) -> Flags:
+        """The items that pass the rules that bind everyone: those of `[lists]`, and of the placement or arm `key`."""
         passes = np.ones(catalogue_size, bool)
-        for key, rule in self.rules.items():
-            if rule and rule.segments is None and key.startswith(MAIN):
-                passes &= np.isin(np.arange(catalogue_size), rule.items.items, invert=is_deny(key))
+        for name, items in self.common_rules.items():
+            if name.rpartition(".")[0] in (MAIN, key):
+                passes &= np.isin(np.arange(catalogue_size), items, invert=is_deny(name))
         return passes
 
     def _checked(self, frame: DataFrame, origin: Origin) -> Scan:
@@ -73,13 +74,18 @@ class Audience:
         if "user_id" in rule.columns:
             self.scans[key], self.rules[key] = scan, None
             return
-        shared = self.rules[key] = _shared_rule(scan.chunks.collect(), catalogue, "segment" in rule.columns)
+        chunks = scan.chunks.collect()
         scan.cached.unpersist()
-        if shared.segments is not None:
-            by = [column for role, column in origin.columns.items() if role != "item_id"]
-            segments, sizes = reader.segments(f"{key}.by", by)
-            check_segments(key, origin.label, by, sizes, shared.segments.to_pylist())
-            self.scans[key] = Scan.of(segments)
+        codes = (coded(chunk, "item_id") for chunk in chunks)
+        items = np.concatenate([np.empty(0, np.int32), *(catalogue.positions(ids)[places] for ids, places in codes)])
+        if "segment" not in rule.columns:
+            self.common_rules[key] = items
+            return
+        shared = self.rules[key] = _by_segment(chunks, items)
+        by = [column for role, column in origin.columns.items() if role != "item_id"]
+        segments, sizes = reader.segments(f"{key}.by", by)
+        check_segments(key, origin.label, by, sizes, shared.segments.to_pylist())
+        self.scans[key] = Scan.of(segments)
 
     def _check_items(self, key: str, origin: Origin, ids: pa.Array, catalogue: Catalogue) -> None:
         # One id of a deny list that is spelled otherwise would be listed.
@@ -92,14 +98,8 @@ class Audience:
             log.warning("%s names %d items that are not in the catalogue, such as %r", key, len(unknown), examples)
 
 
-def _shared_rule(chunks: list[pa.Table], catalogue: Catalogue, by_segment: bool) -> SharedRestriction:
-    codes = (coded(chunk, "item_id") for chunk in chunks)
-    items = np.concatenate([np.empty(0, np.int32), *(catalogue.positions(ids)[places] for ids, places in codes)])
-    groups: Ints = np.zeros(len(items), np.int32)
-    segments = None
-    if by_segment:
-        of_rows = pa.chunked_array([part for chunk in chunks for part in chunk["segment"].chunks], pa.string())
-        segments = pc.unique(of_rows).sort()
-        groups = positions_in(segments, of_rows)
-    count = 1 if segments is None else len(segments)
-    return SharedRestriction(Rows.grouped(groups[items >= 0], items[items >= 0], count), segments)
+def _by_segment(chunks: list[pa.Table], items: Ints) -> SharedRestriction:
+    of_rows = pa.chunked_array([part for chunk in chunks for part in chunk["segment"].chunks], pa.string())
+    segments = pc.unique(of_rows).sort()
+    groups = positions_in(segments, of_rows)
+    return SharedRestriction(Rows.grouped(groups[items >= 0], items[items >= 0], len(segments)), segments)

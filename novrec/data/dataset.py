@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -85,6 +85,7 @@ class Dataset:
     segment_count: int = 0  # of `users.segments`
     holdout: Holdout | None = None
     mixed: bool = False  # whether some placement or arm differs from the main lists in `repeats`
+    listable_in: Mapping[str, Flags] = field(default_factory=dict)  # `listable` for each placement and arm, by key
 
     @property
     def any_repeats(self) -> bool:

@@ -135,6 +135,7 @@ class ScannedInputs:
             0 if audience.segments is None else len(audience.segments),
             None if cut is None else Holdout("time", cut),
             any(table.repeats != plan.repeats for table in config.list_tables.values()),
+            {key: audience.listable(len(catalogue), key) for key in config.list_tables},
         )
         profile = _profile(data, summary, self.items)
         for scan in audience.scans.values():

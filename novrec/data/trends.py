@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from operator import add
 
 import numpy as np
@@ -24,7 +25,6 @@ HALF_LIVES = 2.0 ** np.arange(-4, 11)  # in days: from an hour and a half to thr
 
 # The half-life is the one that best foretells the log's last days: a week, or longer to reach this many events.
 TRIAL_DAYS, TRIAL_EVENTS, MOST_TRIAL_SHARE = 7.0, 5000, 0.2
-SEGMENT_PRIOR = 20  # likes' worth of everyone's best sellers that each segment starts from
 TIE_BREAK = 1e-6
 
 
@@ -86,7 +86,7 @@ def best_half_life(earlier: sparse.csr_array, later: Ints) -> float:
     return float(HALF_LIVES[::-1][np.argmax(np.round(cosines, 12))])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class BestSellers:
     """What a user with no history is offered, and what every run is compared with."""
 
@@ -113,13 +113,9 @@ class BestSellers:
 
         return cls(scores.astype(np.float32), added_up(blocks.map(by_segment), add).astype(np.float32))
 
-    def tile(self, block: UserBlock, users: Ints) -> Floats:
-        """Users by items. A user in a segment has its own counts, which lean on everyone's where they are few."""
-        tile = np.tile(self.scores, (len(users), 1))
-        if self.by_segment is not None and block.segments is not None:
-            local = np.flatnonzero(block.segments[users] >= 0)
-            tile[local] = self.by_segment[block.segments[users[local]]].toarray() + SEGMENT_PRIOR * _shares(self.scores)
-        return tile
+    @cached_property
+    def total(self) -> float:
+        return float(self.scores.sum())
 
 
 def _trial_days(timeline: Timeline) -> float:

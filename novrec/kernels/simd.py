@@ -129,13 +129,35 @@ def total(typing: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def any_above(typing: Any, vector: Any, bound: Any) -> Any:
+def lanes_above(typing: Any, vector: Any, bound: Any) -> Any:
+    """A number whose bit k says whether lane k exceeds the bound."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         above = builder.fcmp_ordered(">", arguments[0], _as_vector(context, builder, arguments[1], bound, vector))
-        bits = builder.bitcast(above, ir.IntType(vector.width))
-        return builder.icmp_unsigned("!=", bits, bits.type(0))
+        return builder.zext(builder.bitcast(above, ir.IntType(vector.width)), ir.IntType(64))
 
-    return types.boolean(vector, bound), generate
+    return types.int64(vector, bound), generate
+
+
+@intrinsic
+def bit_count(typing: Any, bits: Any) -> Any:
+    return bits(bits), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+@intrinsic
+def lowest_bit(typing: Any, bits: Any) -> Any:
+    """The place of the lowest bit that is set."""
+    return bits(bits), lambda context, builder, signature, arguments: builder.cttz(arguments[0], cgutils.true_bit)
+
+
+@intrinsic
+def larger(typing: Any, left: Any, right: Any) -> Any:
+    """Lane by lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
+
+    return left(left, right), generate
 
 
 @intrinsic

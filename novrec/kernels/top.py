@@ -1,83 +1,145 @@
-"""The best few of each row of a tile."""
+"""The best few of each row of a tile.
+
+A heap spends its time on comparisons that the CPU cannot predict. These kernels count instead, a vector at a time.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
 from novrec.arrays import Floats, Ints
 from novrec.kernels.jit import inline_kernel, lean_kernel
-from novrec.kernels.simd import LANES, any_above, load
+from novrec.kernels.simd import LANES, bit_count, lanes_above, larger, load, lowest_bit, padded, store
 
 TILE_BYTES = 8 << 20  # stays in the last-level cache
 FEWEST_USERS, MOST_USERS = 16, 1024  # with fewer, a huge catalogue's item factors would be read too often
 
-
-class Bonus(NamedTuple):
-    """Item i adds `scales[u] * table[u, groups[i]]` for user u. The table is within [0, 1]."""
-
-    scales: Floats
-    table: Floats
-    groups: Ints
+_NOTHING = np.float32(-np.inf)
 
 
-_NO_BONUS = Bonus(np.empty(0, np.float32), np.empty((0, 0), np.float32), np.empty(0, np.int32))
-
-
-def tiles(users: Ints, catalogue_size: int) -> Iterator[Ints]:
-    size = int(np.clip(TILE_BYTES // (4 * max(catalogue_size, 1)), FEWEST_USERS, MOST_USERS)) // 4 * 4
+def tiles(users: Ints, width: int) -> Iterator[Ints]:
+    """The users in groups whose rows of `width` floats make a tile."""
+    size = int(np.clip(TILE_BYTES // (4 * max(width, 1)), FEWEST_USERS, MOST_USERS)) // 4 * 4
     return (users[start : start + size] for start in range(0, len(users), size))
 
 
-def best(values: Floats, count: int, bonus: Bonus = _NO_BONUS) -> tuple[Ints, Floats]:
+def best(values: Floats, count: int) -> tuple[Ints, Floats]:
     """Each row's highest columns and their values, best first, ties to the lower column.
 
     A value of -inf is never chosen. Places that stay empty hold column -1 and -inf.
     """
     columns = np.full((len(values), count), -1, np.int32)
-    scores = np.full((len(values), count), -np.inf, np.float32)
-    _select(np.ascontiguousarray(values, np.float32), bonus, columns, scores)
+    scores, width = np.full(columns.shape, -np.inf, np.float32), values.shape[1]
+    scratch = np.empty(width, np.int32), np.empty(width, np.float32), np.empty(padded(2 * count), np.float32)
+    if count:
+        _select(np.ascontiguousarray(values, np.float32), scratch, np.empty(count, np.int32), columns, scores)
     return columns, scores
 
 
 @lean_kernel
-def _select(values: Floats, bonus: Bonus, columns: Ints, scores: Floats) -> None:
-    width, count = values.shape[1], columns.shape[1]
-    for row in range(len(values)):
-        line, kept, kept_scores = values[row], columns[row], scores[row]
-        scale = bonus.scales[row] if len(bonus.scales) else np.float32(0)
-        for start in range(0, width, LANES):
-            # Nearly every run of scores is below the worst one kept, which one comparison shows.
-            if start + LANES <= width and not any_above(load(line, start), kept_scores[0] - scale):
-                continue
-            for column in range(start, min(start + LANES, width)):
-                score = line[np.uint64(column)]
-                if scale > 0:
-                    score += scale * bonus.table[row, bonus.groups[column]]
-                if score > kept_scores[0]:
-                    replace_worst(kept, kept_scores, count, column, score)
-        for size in range(count - 1, 0, -1):
-            column, score = kept[size], kept_scores[size]
-            kept[size], kept_scores[size] = kept[0], kept_scores[0]
-            replace_worst(kept, kept_scores, size, column, score)
+def keep_best(columns: Ints, scores: Floats, size: int, count: int) -> int:
+    """Of the first `size` places, none of them -inf, move the `count` best to the start. Returns how many that is.
+
+    They stay in their order. Among equals, the lower columns are kept.
+    """
+    if size <= count or not count:
+        return min(size, count)
+    last = _bounds(scores, size, count)[1]
+    ties, kept = count - _count_above(scores, size, last), np.uint64(0)
+    highest = _highest_tied_column(columns, scores, size, last, ties)
+    for place in range(np.uint64(size)):
+        column, score = columns[place], scores[place]
+        columns[kept], scores[kept] = column, score
+        kept += np.uint64((score > last) | ((score == last) & (column <= highest)))
+    return count
 
 
 @inline_kernel
-def replace_worst(columns: Ints, scores: Floats, size: int, column: int, score: float) -> None:
-    """The first `size` places are a heap with the worst on top."""
-    place, child, one = np.uint64(0), np.uint64(1), np.uint64(1)
-    while child < np.uint64(size):
-        other = min(child + one, np.uint64(size - 1))
-        child += np.uint64(is_worse(scores[other], columns[other], scores[child], columns[child]))
-        if not is_worse(scores[child], columns[child], score, column):
+def _highest_tied_column(columns: Ints, scores: Floats, size: int, tie: float, count: int) -> np.int32:
+    """The `count`-th lowest of the columns that have the score `tie`, by bisection, or any higher up to the next."""
+    low, high = np.int32(0), np.int32(2**31 - 1)
+    middle = high
+    while low < high:
+        within = np.int32(0)
+        for place in range(np.uint64(size)):
+            within = np.int32(within + ((scores[place] == tie) & (columns[place] <= middle)))
+        if within == count:
             break
-        columns[place], scores[place] = columns[child], scores[child]
-        place, child = child, child + child + one
-    columns[place], scores[place] = column, score
+        low, high = (low, middle) if within > count else (np.int32(middle + 1), high)
+        middle = np.int32((low + high) // 2)
+    return middle
+
+
+@lean_kernel
+def _select(values: Floats, scratch: tuple[Ints, Floats, Floats], ties: Ints, columns: Ints, scores: Floats) -> None:
+    (found, found_scores, maxima), width, count = scratch, values.shape[1], columns.shape[1]
+    whole = width - width % LANES
+    for row in range(len(values)):
+        line, size = values[row], 0
+        floor = _floor(line, maxima, count)
+        for start in range(0, whole, LANES):
+            lanes = lanes_above(load(line, start), floor)
+            while lanes:
+                column = np.uint64(start + lowest_bit(lanes))
+                found[np.uint64(size)], found_scores[np.uint64(size)] = column, line[column]
+                size, lanes = size + 1, lanes & (lanes - 1)
+        for rest in range(whole, width):
+            found[size], found_scores[size] = rest, line[rest]
+            size += line[rest] > floor
+        size = keep_best(found, found_scores, size, count)
+        for place in range(size):
+            ties[place] = 0
+        for place in range(size):
+            better = _count_above(found_scores, size, found_scores[place])
+            columns[row, better + ties[better]], scores[row, better + ties[better]] = found[place], found_scores[place]
+            ties[better] += 1
 
 
 @inline_kernel
-def is_worse(score: float, column: int, other_score: float, other_column: int) -> bool:
-    return (score < other_score) | ((score == other_score) & (column > other_column))
+def _floor(line: Floats, maxima: Floats, count: int) -> np.float32:
+    """A value that at least `count` of the line exceed, and seldom many more: it is found among maxima of groups."""
+    groups = len(maxima)
+    if len(line) < 3 * groups:
+        return _NOTHING
+    for group in range(0, groups, LANES):
+        store(maxima, group, load(line, group))
+    for start in range(groups, len(line) - groups + 1, groups):
+        for group in range(0, groups, LANES):
+            store(maxima, group, larger(load(maxima, group), load(line, start + group)))
+    return _bounds(maxima, groups, count)[0]
+
+
+@lean_kernel
+def _bounds(values: Floats, size: int, count: int) -> tuple[np.float32, np.float32]:
+    """Of the first `size` values: the largest that is below the `count`-th largest, or -inf; and that one itself.
+
+    Each value that lies between the bounds so far replaces one of them. They are met in a scattered order, so that
+    this happens about 2·ln(size) times even if they are sorted.
+    """
+    low, high, span, at = _NOTHING, -_NOTHING, 1, 0
+    while span < size:
+        span *= 2
+    stride = int(0.618 * span) | 1
+    for _ in range(span):
+        at = (at + stride) & (span - 1)
+        value = values[np.uint64(min(at, size - 1))]
+        if (low < value) & (value < high):
+            if _count_above(values, size, value) >= count:
+                low = value
+            else:
+                high = value
+    return low, high
+
+
+@inline_kernel
+def _count_above(values: Floats, size: int, bound: float) -> int:
+    above, whole = 0, size - size % LANES
+    for start in range(0, whole, LANES):
+        above += bit_count(lanes_above(load(values, start), bound))
+    if whole:  # the last values, in a vector that overlaps the one before
+        return above + bit_count(lanes_above(load(values, size - LANES), bound) >> (LANES - size % LANES))
+    for place in range(size):
+        above += values[place] > bound
+    return above

@@ -19,8 +19,8 @@ from novrec.data.events import Events, Likes
 from novrec.data.exchange import added_up
 from novrec.data.hashing import pair_keys
 from novrec.data.rows import offsets_of, run_starts, sort_key
+from novrec.kernels.sparse import compact, strongest
 from novrec.models.cocounts import FULL_WEIGHT_HISTORY, MAX_HISTORY, Pairing, count_pairs
-from novrec.models.sparse_scores import compact, strongest
 from novrec.progress import step
 
 PAIRS_KEPT = 100

@@ -23,9 +23,9 @@ from novrec.data.rows import Rows, offsets_of, run_starts, sort_key
 from novrec.data.timeline import DAY
 from novrec.data.trends import fade, faded_counts
 from novrec.kernels.jit import lean_kernel
-from novrec.kernels.top import is_worse, replace_worst
+from novrec.kernels.sparse import compact
+from novrec.kernels.top import keep_best
 from novrec.models.base import Memory
-from novrec.models.sparse_scores import compact
 from novrec.progress import step
 
 MAX_HISTORY = 300  # likes of one user that form pairs, which bounds a user's cost
@@ -161,7 +161,7 @@ def pair_rows(histories: Histories, items: range, pairing: Pairing, keep: int, s
     partner_weights = (
         _in_units(fade(histories.first_days, pairing.taken_up).astype(float)) if pairing.taken_up else weights
     )
-    partners, strengths = np.full((len(items), keep), -1, np.int32), np.full((len(items), keep), -np.inf, np.float32)
+    partners, size = np.full((len(items), keep), -1, np.int32), len(scales)
     counts, cutoffs = np.zeros(partners.shape, np.float32), np.zeros(len(items), np.float32)
     _sum_rows(
         items.start,
@@ -170,8 +170,8 @@ def pair_rows(histories: Histories, items: range, pairing: Pairing, keep: int, s
         (histories.items, partner_weights, baskets),
         by_steps,
         scales,
-        (np.zeros(len(scales)), np.zeros(len(scales) + 1, np.int32)),
-        (partners, strengths, counts, cutoffs),
+        (np.zeros(size), np.zeros(size + 1, np.int32), np.empty(size, np.int32), np.empty(size, np.float32)),
+        (partners, counts, cutoffs),
     )
     found = partners >= 0
     pairs = sparse.csr_array((counts[found], partners[found], offsets_of(found.sum(axis=1))), (len(items), len(scales)))
@@ -185,15 +185,15 @@ def _sum_rows(
     first_item: int,
     row_starts: Ints,
     own: tuple[Floats, Ints, Ints, Ints],
-    others: tuple[Ints, Floats, Ints],
+    histories: tuple[Ints, Floats, Ints],
     by_steps: Floats,
     scales: Floats,
-    scratch: tuple[Floats, Ints],
-    out: tuple[Ints, Floats, Floats, Floats],
+    scratch: tuple[Floats, Ints, Ints, Floats],
+    out: tuple[Ints, Floats, Floats],
 ) -> None:
-    """Each of a row's `own` likes pairs with a span of the `others`: its user's likes, or those that follow it."""
-    (own_weights, own_baskets, firsts, ends), (items, weights, baskets) = own, others
-    (sums, touched), (partners, strengths, counts, cutoffs) = scratch, out
+    """Each of a row's `own` likes pairs with a span of the `histories`: its user's likes, or those that follow it."""
+    (own_weights, own_baskets, firsts, ends), (items, weights, baskets) = own, histories
+    (sums, touched, others, strengths), (partners, counts, cutoffs) = scratch, out
     keep = partners.shape[1]
     for row in range(len(partners)):
         found = np.uint32(0)
@@ -205,15 +205,15 @@ def _sum_rows(
                 touched[found] = item
                 found += np.uint32((sums[item] == 0) & (weight > 0))
                 sums[item] += weight
-        best, best_strengths, offered = partners[row], strengths[row], 0
+        offered = np.uint32(0)
         for partner in touched[:found]:
-            if partner != first_item + row:
-                strength, offered = np.float32(sums[partner]) / scales[partner], offered + 1
-                if is_worse(best_strengths[0], best[0], strength, partner):
-                    replace_worst(best, best_strengths, keep, partner, strength)
-        cutoffs[row] = best_strengths[0] if offered > keep else 0
-        for place in range(keep):
-            counts[row, place] = sums[max(best[place], 0)]
+            others[offered], strengths[offered] = partner, np.float32(sums[partner]) / scales[partner]
+            offered += np.uint32(partner != first_item + row)
+        weakest = np.float32(np.inf)
+        for place in range(keep_best(others, strengths, offered, keep)):
+            partners[row, place], counts[row, place] = others[place], sums[others[place]]
+            weakest = min(weakest, strengths[place])
+        cutoffs[row] = weakest if offered > keep else 0
         for partner in touched[:found]:
             sums[partner] = 0
 

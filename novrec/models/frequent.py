@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
 from novrec.arrays import Ints
 from novrec.data.block import UserBlock
 from novrec.data.trends import BestSellers
+from novrec.kernels.sparse import compact
 from novrec.models.popular import Popular
-from novrec.ranking.scores import Scorer, Scores, TileScores
+from novrec.ranking.best_sellers import FRONT, SEGMENT_PRIOR, sales_of
+from novrec.ranking.scores import NarrowScorer, Scorer, Scores
 
 SALES_WEIGHT = 1e-3
 
@@ -24,14 +27,14 @@ class Frequent(Popular):
         So one that the user only viewed or carted comes after those that they bought, and before the best sellers.
         """
 
-        def scores(users: Ints) -> Scores:
-            tile, likes = best_sellers.tile(block, users), block.likes.take(users)
-            tile *= SALES_WEIGHT / tile.max(axis=1, keepdims=True, initial=1)
-            counts = np.ones(len(likes.items)) if likes.counts is None else likes.counts
-            tile[likes.owners, likes.items] += 0.1 + np.log2(1 + counts) / 64  # no count comes near 2⁵⁰
-            goals = block.events.take(users).goals
-            goals = goals.keep(goals.positive & np.isin(goals.pairs, likes.pairs))
-            np.add.at(tile, (goals.owners, goals.items), 1)
-            return TileScores(tile)
+        size = len(best_sellers.scores)
+        same, weight = compact(sparse.eye_array(size)), SALES_WEIGHT / (SEGMENT_PRIOR + best_sellers.scores.max())
 
-        return scores
+        def scores(users: Ints) -> Scores:
+            likes, goals = block.likes.take(users), block.events.take(users).goals
+            counts = np.ones(len(likes.items)) if likes.counts is None else likes.counts
+            goals = goals.keep(goals.positive & np.isin(goals.pairs, likes.pairs))
+            own = likes.matrix(size, 0.1 + np.log2(1 + counts) / 64) + goals.matrix(size)  # no count comes near 2⁵⁰
+            return replace(sales_of(best_sellers, block, users, weight), products=[(own, same)])
+
+        return NarrowScorer(scores, FRONT)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -17,7 +18,8 @@ from novrec.data.dataset import Dataset
 from novrec.data.rows import offsets_of
 from novrec.data.trends import BestSellers
 from novrec.models.base import Memory, ModelWithoutChoices, Range
-from novrec.ranking.scores import Scorer, TileScores
+from novrec.ranking.best_sellers import FRONT, sales_of
+from novrec.ranking.scores import NarrowScorer, Scorer
 from novrec.storage import Folder
 
 
@@ -40,7 +42,7 @@ class Popular(ModelWithoutChoices[ModelSettings]):
 
     @staticmethod
     def scorer(block: UserBlock, best_sellers: BestSellers) -> Scorer:
-        return lambda users: TileScores(best_sellers.tile(block, users))
+        return NarrowScorer(partial(sales_of, best_sellers, block), FRONT)
 
     def scorers(self, data: Dataset) -> RDD[tuple[UserBlock, Scorer]]:
         shared, scorer = data.context.broadcast(self.best_sellers), self.scorer

@@ -46,21 +46,22 @@ class Examples:
 
 
 def shortlist_examples(
-    block: UserBlock, shortlists: Shortlister, catalogue_size: int, repeats: bool, next_counts_most: bool = False
+    block: UserBlock, shortlists: Shortlister, width: int, repeats: bool, next_counts_most: bool = False
 ) -> list[Examples]:
     """Examples from a block's fitting users, a few at a time. Flat-map this over blocks, collect, and join.
 
+    `width` is the floats that a user takes meanwhile.
     Allow and deny lists are not applied: they say what is in stock, and nothing about taste.
     """
     parts, block = [], replace(block, restrictions={})
-    for users in tiles(fitting_users(block), catalogue_size):
+    for users in tiles(fitting_users(block), width):
         items, features_of = shortlists(users, Eligibility.of(block, users, repeats))
         held_out = block.held_out.take(users)
         weights = np.ones(len(held_out.items), np.float32)
         if next_counts_most:
             steps = held_out.steps_back
             weights *= LATER_BASKET_WEIGHT ** (steps[held_out.offsets[held_out.owners]] - steps)
-        hits = values_at(held_out.matrix(catalogue_size, weights), items)
+        hits = values_at(held_out.matrix(max(items.max(), held_out.items.max()) + 1, weights), items)
         parts.append(Examples(features_of(items), hits, items >= 0).take(np.flatnonzero(hits.any(axis=1))))
     return parts
 

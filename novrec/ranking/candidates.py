@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from novrec.arrays import Ints
 from novrec.data.block import UserBlock
-from novrec.ranking.eligibility import Eligibility
+from novrec.kernels.sparse import among
+from novrec.ranking.eligibility import Eligibility, ShutOut
 from novrec.ranking.merchandising import Caps, Merchandising
 from novrec.ranking.novelty import Novelties, Shift
 from novrec.ranking.policy import ListPolicy
@@ -47,8 +49,8 @@ class Candidates:
         `revalue` gives candidates the scores that they compete by.
         """
         pool = revalue(pool)
-        if rules.is_new is not None:
-            new = self._eligible.within(np.flatnonzero(rules.is_new), len(self._users))
+        if rules.new:
+            new = self._eligible.within(rules.new)
             if id(rules) not in self._new:
                 self._new[id(rules)] = self._more(rules.new_places, new)
             pool = pool.joined(revalue(self._new[id(rules)]))
@@ -59,7 +61,7 @@ class Candidates:
     def widened(self, usual: Scored, count: int, shift: Shift) -> Scored:
         """The `usual` candidates, and the others that the model offers under a shift towards novelty."""
         novel = self.scores.novel_candidates(count, self._eligible, shift)
-        return usual.joined(self._scored(np.where(usual.holds(novel), -1, novel), self._eligible))
+        return usual.beside(self._scored(np.where(among(novel, usual.items), -1, novel), self._eligible))
 
     def novelties(self, measure: str) -> Novelties:
         if measure not in self._novelties:
@@ -76,8 +78,8 @@ class Candidates:
     ) -> Scored:
         """The pool, grown until each user's choice from it is full, or no eligible item could join that choice."""
         while caps and not (chosen := choose(pool)).filled.all():
-            shut_out = caps.shut_out_by(chosen.items) | chosen.filled[:, -1:]
-            more = self._more(chosen.items.shape[1], eligible.shutting_out(shut_out))
+            narrower = replace(eligible, shuts_out=ShutOut(chosen.items, caps.shut_out), wanting=~chosen.filled[:, -1])
+            more = self._more(chosen.items.shape[1], narrower)
             if not more.filled.any():
                 break
             pool = pool.joined(revalue(more))

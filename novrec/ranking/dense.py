@@ -12,7 +12,7 @@ from scipy import sparse
 from novrec.arrays import Flags, Floats, Ints
 from novrec.data.rows import offsets_of
 from novrec.kernels.jit import lean_kernel
-from novrec.kernels.simd import LANES, aligned_zeros, load, store
+from novrec.kernels.simd import LANES, aligned_zeros, load, prefetch, store, total
 from novrec.kernels.top import best, tiles
 from novrec.ranking.scores import TileScores
 
@@ -22,25 +22,62 @@ STRIPE_FLOATS = 8192  # of item factors, which stay in the first-level cache whi
 SIMILARITY_PAIRS = 10**10  # about five seconds' work
 
 
+class Panels:
+    """Item factors, packed for `times`."""
+
+    def __init__(self, item_factors: Floats) -> None:
+        self._items, factors = item_factors.shape
+        whole = np.pad(item_factors, ((0, -self._items % PANEL), (0, 0))).reshape(-1, PANEL, factors)
+        self._packed = aligned_zeros(len(whole) * factors, PANEL).reshape(-1)
+        self._packed.reshape(-1, factors, PANEL)[:] = whole.transpose(0, 2, 1)
+
+    def times(self, user_factors: Floats) -> Floats:
+        """A tile: users by items."""
+        users, items = len(user_factors), self._items
+        grouped = np.zeros((users + -users % GROUP, user_factors.shape[1]), np.float32)
+        grouped[:users] = user_factors
+        tile = np.empty(len(grouped) * items + PANEL, np.float32)
+        _multiply(grouped, self._packed, items, tile)
+        return tile[: users * items].reshape(users, items)
+
+
 class FactorScorer:
-    """A `Scorer`. Each tile reuses the memory of the one before."""
+    """A `Scorer`."""
 
     def __init__(self, user_factors: Floats, item_factors: Floats, log_odds: bool = True) -> None:
-        self.user_factors, self.item_factors, self._log_odds = user_factors, item_factors, log_odds
-        items, factors = item_factors.shape
-        whole = np.pad(item_factors, ((0, -items % PANEL), (0, 0))).reshape(-1, PANEL, factors)
-        self._panels = aligned_zeros(len(whole) * factors, PANEL).reshape(-1)
-        self._panels.reshape(-1, factors, PANEL)[:] = whole.transpose(0, 2, 1)
-        self._memory = np.empty(0, np.float32)
+        self.user_factors, self._panels, self._log_odds = user_factors, Panels(item_factors), log_odds
 
     def __call__(self, users: Ints) -> TileScores:
-        items, factors = self.item_factors.shape
-        grouped = np.zeros((len(users) + -len(users) % GROUP, factors), np.float32)
-        grouped[: len(users)] = self.user_factors[users]
-        if len(self._memory) < len(grouped) * items + PANEL:
-            self._memory = np.empty(len(grouped) * items + PANEL, np.float32)
-        _multiply(grouped, self._panels, items, self._memory)
-        return TileScores(self._memory[: len(users) * items].reshape(len(users), items), log_odds=self._log_odds)
+        return TileScores(self._panels.times(self.user_factors[users]), log_odds=self._log_odds)
+
+
+def dots(user_factors: Floats, item_factors: Floats, items: Ints) -> Floats:
+    """Users by places: each user's factors times those of their `items`."""
+    products, factors = np.empty(items.shape, np.float32), np.ascontiguousarray(user_factors, np.float32)
+    _dots(factors, np.asarray(item_factors, np.float32).ravel(), np.ascontiguousarray(items, np.int32), products)
+    return products
+
+
+@lean_kernel
+def _dots(user_factors: Floats, flat: Floats, items: Ints, products: Floats) -> None:
+    """`flat` is the item factors, end to end."""
+    factors = user_factors.shape[1]
+    whole = factors - factors % LANES
+    for user in range(len(items)):
+        own = user_factors[user]
+        for item in items[user]:  # ask for all the rows, and so wait for none of them alone
+            for start in range(0, factors, LANES):
+                prefetch(flat, max(item, 0) * factors + start)
+        for place, item in enumerate(items[user]):
+            first, product = max(item, 0) * factors, np.float32(0)
+            if whole:
+                lanes = load(own, 0) * load(flat, first)
+                for start in range(LANES, whole, LANES):
+                    lanes = lanes + load(own, start) * load(flat, first + start)
+                product = total(lanes)
+            for rest in range(whole, factors):
+                product += own[rest] * flat[np.uint64(first + rest)]
+            products[user, place] = product
 
 
 @lean_kernel

@@ -10,12 +10,13 @@ import numpy as np
 from novrec.arrays import Floats, Ints
 from novrec.data.block import UserBlock
 from novrec.data.rows import Rows
+from novrec.kernels.sparse import REASONS
 from novrec.kernels.top import tiles
 from novrec.ranking.candidates import Candidates
 from novrec.ranking.policy import ListPolicy
-from novrec.ranking.rank import candidates_of, falls_back, listed
+from novrec.ranking.rank import candidates_of, falls_back, listed, tile_width
 from novrec.ranking.rerank import shifted
-from novrec.ranking.scores import REASONS, Scored, Scorer
+from novrec.ranking.scores import Scored, Scorer
 
 FLOATS_A_PLACE = 64  # about what the hybrid works out for each item, which bounds the users that are scored at once
 
@@ -32,7 +33,7 @@ def scores_of(
     magnitudes, by_model = np.frexp(wanted.lengths)[1], ~falls_back(block, users, policy)
     for magnitude, personal in {*zip(magnitudes.tolist(), by_model.tolist(), strict=True)} - {(0, False), (0, True)}:
         alike = np.flatnonzero((magnitudes == magnitude) & (by_model == personal))
-        for rows in tiles(alike, max(len(policy.rarity), FLOATS_A_PLACE << magnitude)):
+        for rows in tiles(alike, max(tile_width(scorer, policy, personal), FLOATS_A_PLACE << magnitude)):
             places = np.arange(wanted.lengths[rows].max())
             filled, entries = places < wanted.lengths[rows, None], wanted.offsets[rows, None] + places
             items = np.where(filled, wanted.items.take(entries, mode="clip"), -1)

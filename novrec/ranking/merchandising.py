@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy import sparse
 
 from novrec.arrays import Flags, Floats, Ints
 from novrec.config.lists import ListSettings, NewItems
@@ -18,6 +17,8 @@ from novrec.data.rows import Rows
 from novrec.data.timeline import DAY
 from novrec.errors import InputError
 from novrec.kernels.jit import lean_kernel
+from novrec.kernels.sparse import among
+from novrec.ranking.eligibility import Assortment
 from novrec.ranking.scores import Scored
 
 
@@ -49,15 +50,12 @@ class Caps:
         _admit(rows, count, self.values.offsets, self.values.items, self.limits, held, admitted)
         return admitted
 
-    def shut_out_by(self, items: Ints) -> Flags:
-        """Rows by the catalogue: the items that could not join each row's `items`."""
-        rows, places = np.nonzero(items >= 0)
-        listed = sparse.csr_array((np.ones(len(rows)), (rows, items[rows, places])), (len(items), len(self.values)))
-        values = self.values.matrix(len(self.limits))
-        held = listed @ values
-        held.data = (held.data >= self.limits[held.indices]).astype(float)
-        held.eliminate_zeros()
-        return (held @ values.T + listed).astype(bool).toarray()
+    def shut_out(self, listed: Ints, items: Ints) -> Flags:
+        """Which of each row's `items` are among its `listed` ones, or would break a cap beside them."""
+        shut, held = among(items, listed), np.zeros(len(self.limits), np.int32)
+        rows = [np.ascontiguousarray(each, np.int32) for each in (listed, items)]
+        _shut_out(*rows, self.values.offsets, self.values.items, self.limits, held, shut)
+        return shut
 
 
 @dataclass(frozen=True)
@@ -66,14 +64,14 @@ class Merchandising:
     boost: str | None = None  # the name of its column
     boosts: Floats | None = None  # for each item
     new_places: int = 0
-    is_new: Flags | None = None  # for each item
+    new: Assortment | None = None
 
     @classmethod
     def of(cls, data: Dataset, lists: ListSettings) -> Merchandising:
         catalogue, boosts, new = data.catalogue, None, lists.new_items
         if lists.boost:
             boosts = catalogue.merchandising[f"boost:{lists.boost}"].fill_null(1).to_numpy()
-        places = (new.places, _are_new(data, new)) if new and new.places else ()
+        places = (new.places, Assortment(_are_new(data, new))) if new and new.places else ()
         return cls(Caps.of(catalogue, lists.cap), lists.boost, boosts, *places)
 
     def __bool__(self) -> bool:
@@ -96,9 +94,9 @@ class Merchandising:
         return ordered.only(self._reserved(ordered)).top(self.new_places)
 
     def _reserved(self, ordered: Scored) -> Flags:
-        if self.is_new is None:
+        if self.new is None or self.new.flags is None:
             return np.zeros(ordered.items.shape, bool)
-        return self._admit(np.where(self.is_new[ordered.items], ordered.items, -1), self.new_places)
+        return self._admit(np.where(self.new.flags[ordered.items], ordered.items, -1), self.new_places)
 
     def _admit(self, items: Ints, count: int) -> Flags:
         return self.caps.admit(items, count) if self.caps else (items >= 0) & ((items >= 0).cumsum(axis=1) <= count)
@@ -131,3 +129,16 @@ def _admit(items: Ints, count: int, offsets: Ints, values: Ints, limits: Ints, h
         for place, item in enumerate(items[row]):
             for at in range(offsets[item], offsets[item + 1] if admitted[row, place] else 0):
                 held[values[at]] = 0
+
+
+@lean_kernel
+def _shut_out(listed: Ints, items: Ints, offsets: Ints, values: Ints, limits: Ints, held: Ints, shut: Flags) -> None:
+    for row in range(len(items)):
+        for change in (1, -1):
+            for item in listed[row]:
+                for at in range(offsets[item], offsets[item + 1] if item >= 0 else 0):
+                    held[values[at]] += change
+            for place in range(items.shape[1] if change > 0 else 0):
+                item = items[row, place]
+                for at in range(offsets[item], offsets[item + 1] if item >= 0 else 0):
+                    shut[row, place] |= held[values[at]] >= limits[values[at]]

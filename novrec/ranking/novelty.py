@@ -10,6 +10,7 @@ import numpy as np
 from novrec.arrays import Flags, Floats, Ints
 from novrec.data.genres import Genres
 from novrec.data.rows import Rows
+from novrec.kernels.jit import lean_kernel
 
 RARITY_STEPS = 1024
 
@@ -34,6 +35,12 @@ class Novelties:
 
     def at(self, items: Ints) -> Floats:
         return np.take_along_axis(self.table, self.groups[items], axis=1)
+
+    def added_to(self, scores: Floats, scales: Floats, items: Ints) -> Floats:
+        """scores + each user's scale · novelty. `items` is users by places, or one row for all of them."""
+        shifted = np.empty_like(scores)
+        _add_novelty(scores, scales, self.table, np.atleast_2d(self.groups[items]), shifted)
+        return shifted
 
 
 @dataclass(frozen=True)
@@ -73,3 +80,11 @@ def rarity_of(item_likes: Ints) -> Ints:
     """Self-information in even steps, from the most liked item's up to that of one that nobody likes."""
     fame = np.log1p(item_likes) / np.log1p(max(int(item_likes.max()), 1))
     return np.rint((1 - fame) * (RARITY_STEPS - 1)).astype(np.int32)
+
+
+@lean_kernel
+def _add_novelty(scores: Floats, scales: Floats, table: Floats, groups: Ints, shifted: Floats) -> None:
+    for user in range(len(scores)):
+        own_groups, novelties, scale = groups[min(user, len(groups) - 1)], table[user], scales[user]
+        for place in range(scores.shape[1]):
+            shifted[user, place] = scores[user, place] + scale * novelties[np.uint32(own_groups[place])]

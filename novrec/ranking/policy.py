@@ -12,7 +12,7 @@ from novrec.data.dataset import Dataset
 from novrec.data.genres import Genres
 from novrec.data.trends import BestSellers
 from novrec.errors import InputError
-from novrec.ranking.eligibility import Eligibility
+from novrec.ranking.eligibility import EVERYTHING, Assortment, Eligibility
 from novrec.ranking.merchandising import Merchandising
 from novrec.ranking.novelty import rarity_of
 
@@ -28,7 +28,7 @@ class ListPolicy:
     measure: str = "genres"
     weight: float = 0.0  # of novelty against score
     only_seen: bool = False
-    withheld: Ints | None = None  # items that nobody may be offered, besides those of the blocks' deny lists
+    assortment: Assortment = EVERYTHING  # the blocks have the allow and deny lists that differ between users
     rules: Merchandising = field(default_factory=Merchandising)
     restricted_by: str = MAIN  # the key of a placement or arm whose own allow and deny lists also bind
     best_sellers_only: bool = False  # every user is treated as one with no likes
@@ -46,6 +46,7 @@ class ListPolicy:
             genres,
             rarity_of(data.counts.item_likes),
             only_seen=lists.only_seen,
+            assortment=Assortment.of(data.listable_in.get(key, data.listable)),
             rules=Merchandising.of(data, lists),
             restricted_by=key if lists.allow or lists.deny else MAIN,
             best_sellers_only=isinstance(lists, Arm) and lists.kind == "popular",
@@ -63,8 +64,7 @@ class ListPolicy:
         return replace(self, weight=weight)
 
     def eligibility(self, block: UserBlock, users: Ints) -> Eligibility:
-        eligible = Eligibility.of(block, users, self.repeats, self.only_seen, self.restricted_by)
-        return eligible if self.withheld is None else eligible.without(self.withheld, len(users))
+        return Eligibility.of(block, users, self.repeats, self.only_seen, self.restricted_by).within(self.assortment)
 
 
 def _measure(novelty: NoveltySettings, genres: Genres) -> str:

@@ -11,11 +11,14 @@ from pyspark import RDD
 
 from novrec.arrays import Flags, Ints
 from novrec.data.block import UserBlock
+from novrec.kernels.sparse import REASONS
 from novrec.kernels.top import tiles
+from novrec.ranking.best_sellers import FRONT, sales_of
 from novrec.ranking.candidates import Candidates
 from novrec.ranking.policy import ListPolicy
 from novrec.ranking.rerank import RERANKERS
-from novrec.ranking.scores import REASONS, Lists, Scored, Scorer, TileScores
+from novrec.ranking.scores import Lists, NarrowScorer, Scored, Scorer
+from novrec.ranking.search import ROOM
 
 
 def served_users(block: UserBlock) -> Ints:
@@ -63,9 +66,18 @@ def rank_many(
     for numbers in sharing.values():
         first, fallback = policies[numbers[0]], lists[numbers[0]].fallback
         for by_model in (False, True):
-            for rows in tiles(np.flatnonzero(fallback != by_model), len(first.rarity)):
+            width = max(tile_width(scorer, policies[number], by_model) for number in numbers)
+            for rows in tiles(np.flatnonzero(fallback != by_model), width):
                 fill(numbers, rows, candidates_of(block, scorer, users[rows], first, by_model), by_model)
     return lists
+
+
+def tile_width(scorer: Scorer, policy: ListPolicy, by_model: bool) -> int:
+    """About how many floats each user takes, which decides how many are ranked at a time."""
+    if not by_model:
+        return FRONT
+    novelties = policy.genres.groups.vectors.shape[0] if policy.weight and policy.measure == "genres" else 0
+    return max(scorer.width if isinstance(scorer, NarrowScorer) else len(policy.rarity), novelties, ROOM * policy.size)
 
 
 def falls_back(block: UserBlock, users: Ints, policy: ListPolicy) -> Flags:
@@ -74,7 +86,7 @@ def falls_back(block: UserBlock, users: Ints, policy: ListPolicy) -> Flags:
 
 
 def candidates_of(block: UserBlock, scorer: Scorer, users: Ints, policy: ListPolicy, by_model: bool) -> Candidates:
-    scores = scorer(users) if by_model else TileScores(policy.best_sellers.tile(block, users))
+    scores = scorer(users) if by_model else sales_of(policy.best_sellers, block, users)
     return Candidates(block, users, scores, policy)
 
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from novrec.arrays import Flags, Floats, Ints
-from novrec.kernels.top import Bonus, best
+from novrec.kernels.sparse import among
+from novrec.kernels.top import best
 from novrec.ranking.eligibility import Eligibility
 from novrec.ranking.novelty import Shift
 
-REASONS = 3  # history items named for each recommendation
 SMALLEST_BOOST = 1e-12  # what a boost of 0 counts as: the item goes last, and can still fill a list
 
 
@@ -75,6 +75,17 @@ Scorer = Callable[[Ints], Scores]
 """Scores for the given users of one block, all of whom have likes. Ranking asks for a few at a time."""
 
 
+@dataclass(frozen=True)
+class NarrowScorer:
+    """A `Scorer` that needs `width` floats for a user, not a row of the catalogue, so it takes more at a time."""
+
+    scores: Scorer
+    width: int
+
+    def __call__(self, users: Ints) -> Scores:
+        return self.scores(users)
+
+
 class TileScores(Scores):
     """Scores that are all worked out at once, in a tile: a few users by the whole catalogue.
 
@@ -91,7 +102,7 @@ class TileScores(Scores):
 
     def novel_candidates(self, count: int, eligible: Eligibility, shift: Shift) -> Ints:
         scales = shift.scales(*self._leading(Shift.SPREAD_OVER, eligible))
-        return best(self.values, count, Bonus(scales, shift.novelties.table, shift.novelties.groups))[0]
+        return best(shift.novelties.added_to(self.values, scales, np.arange(self.values.shape[1])), count)[0]
 
     def more_candidates(self, count: int, narrower: Eligibility) -> Ints:
         values = self.values.copy()
@@ -126,6 +137,10 @@ class Scored:
     items: Ints
     scores: Floats
 
+    @classmethod
+    def empty(cls, users: int, places: int) -> Scored:
+        return cls(np.full((users, places), -1, np.int32), np.full((users, places), -np.inf, np.float32))
+
     @property
     def filled(self) -> Flags:
         return self.items >= 0
@@ -138,14 +153,16 @@ class Scored:
     def only(self, kept: Flags) -> Scored:
         return Scored(np.where(kept, self.items, -1), np.where(kept, self.scores, -np.inf))
 
-    def holds(self, items: Ints) -> Flags:
-        """Which of each user's `items` are among theirs here."""
-        rows = np.arange(len(items))[:, None] << 32
-        return np.isin(rows + items, rows + self.items)
+    def among(self, others: Ints) -> Flags:
+        """Which of each user's items here are among their `others`."""
+        return among(self.items, others)
+
+    def beside(self, more: Scored) -> Scored:
+        return Scored(np.hstack([self.items, more.items]), np.hstack([self.scores, more.scores]))
 
     def joined(self, more: Scored) -> Scored:
-        others = more.only(~self.holds(more.items))
-        return Scored(np.hstack([self.items, others.items]), np.hstack([self.scores, others.scores]))
+        """With those of `more` that are not here already."""
+        return self.beside(more.only(more.filled & ~more.among(self.items)))
 
 
 @dataclass(frozen=True)

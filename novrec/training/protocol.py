@@ -13,8 +13,6 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from novrec.config import Config
 from novrec.config.lists import NoveltySettings
 from novrec.config.model import ModelSettings
@@ -23,6 +21,7 @@ from novrec.data.validation import plan_validation, with_validation
 from novrec.metrics.measure import Measured
 from novrec.models.base import Model, model_class
 from novrec.progress import log, stage
+from novrec.ranking.eligibility import Assortment
 from novrec.ranking.policy import ListPolicy
 from novrec.ranking.serving import Serving
 from novrec.training.dial import dial
@@ -83,8 +82,8 @@ class Trainer:
 
     def on_validation(self, policy: ListPolicy) -> ListPolicy:
         """At a cut in time, an item without likes is withheld: tonight's catalogue may know it only from later days."""
-        unliked = np.flatnonzero(self.validation.counts.item_likes == 0)
-        return replace(policy, withheld=unliked) if self.holdout.cut else policy
+        liked = Assortment.of(self.validation.counts.item_likes > 0)
+        return replace(policy, assortment=policy.assortment & liked) if self.holdout.cut else policy
 
     def validation_policy(self, novelty: NoveltySettings | None = None) -> ListPolicy:
         return self.on_validation(ListPolicy.of(self.validation, self.config.lists, novelty))

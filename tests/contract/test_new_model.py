@@ -10,10 +10,11 @@ from scipy import sparse
 import novrec
 from novrec.config.loading import parse_config
 from novrec.config.model import KINDS, ModelSettings
+from novrec.kernels.sparse import strongest
 from novrec.models.base import Memory, ModelWithoutChoices, Range
 from novrec.models.cocounts import Pairing, count_pairs, pairs_memory
 from novrec.models.registry import register
-from novrec.models.sparse_scores import load_table, renumbered, save_table, strongest, values_at
+from novrec.models.sparse_scores import load_table, renumbered, save_table, values_at
 from novrec.pipeline.check import check
 from novrec.pipeline.evaluate import evaluate
 from novrec.pipeline.tune import tune

@@ -4,11 +4,11 @@ from hypothesis import strategies as st
 from scipy import sparse
 from scipy.optimize import nnls
 
+from novrec.kernels.sparse import strongest
 from novrec.models.cocounts import PairCounts
 from novrec.models.neighbours.model import Neighbours
 from novrec.models.neighbours.regression import DROPOUT, Regression
 from novrec.models.neighbours.settings import NeighboursSettings
-from novrec.models.sparse_scores import strongest
 from tests.translation.examples import catalogue_of, dataset_of, scores_of
 
 

@@ -4,16 +4,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from novrec.data.events import Likes
-from novrec.models.sparse_scores import (
-    links,
-    load_table,
-    renumbered,
-    save_table,
-    sparse_scores,
-    strongest,
-    strongest_products,
-    weighted_histories,
-)
+from novrec.kernels.sparse import links, strongest, strongest_products, strongest_sources
+from novrec.models.sparse_scores import load_table, renumbered, save_table, weighted_histories
 from novrec.storage import Folder
 
 seeds = st.integers(0, 10_000)
@@ -24,22 +16,18 @@ def random_table(seed, rows, columns):
     return np.random.default_rng(seed).choice([0, 0, 0, 1, 2, 3], (rows, columns)).astype(np.float32)
 
 
-@given(seeds)
-def test_a_tile_is_the_dense_product_plus_the_base(seed):
-    histories, table, base = random_table(seed, 4, 6), random_table(seed + 1, 6, 9), np.arange(9.0)
-    scores = sparse_scores(sparse.csr_array(histories), sparse.csr_array(table), base)
-    np.testing.assert_array_equal(scores.values, histories @ table + base)
-
-
 def test_links_give_the_sum_the_count_and_the_strongest_sources():
     histories = sparse.csr_array([[1, 1, 2, 1, 0], [0, 0, 0, 0, 1]])
     table = sparse.csr_array([[1, 0, 0], [5, 0, -1], [2, 0, 0], [3, 0, 0], [9, 7, 0]])
-    found = links(histories, table, np.array([[2, 0, 1], [1, -1, -1]]))
+    found = links(histories, table, items := np.array([[2, 0, 1], [1, -1, -1]]))
     assert found.total.tolist() == [[-1, 13, 0], [7, 0, 0]]
     assert found.count.tolist() == [[1, 4, 0], [1, 0, 0]]
-    assert found.strengths[0, 1].tolist() == [5, 4, 3]
+    assert found.strongest.tolist() == [[0, 5, 0], [7, 0, 0]]
     none = [-1, -1, -1]
-    assert found.sources.tolist() == [[none, [1, 2, 3], none], [[4, -1, -1], none, none]]
+    assert strongest_sources(histories, table.T.tocsr(), items).tolist() == [
+        [none, [1, 2, 3], none],
+        [[4, -1, -1], none, none],
+    ]
 
 
 @given(seeds, st.integers(1, 8))

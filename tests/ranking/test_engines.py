@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from novrec.kernels.top import TILE_BYTES, Bonus, best, tiles
+from novrec.kernels.top import TILE_BYTES, best, tiles
 from novrec.ranking.dense import FactorScorer, similar_by_cosine
 
 seeds = st.integers(0, 2**32)
@@ -17,15 +17,14 @@ def test_dense_scores_are_the_matrix_product(users, items, factors, seed):
     np.testing.assert_allclose(tile, user_factors[chosen] @ item_factors.T, atol=1e-4)
 
 
-@given(st.integers(1, 200), st.integers(1, 40), st.booleans(), seeds)
-def test_best_is_a_stable_sort_without_the_struck_items(width, count, with_bonus, seed):
+@given(st.integers(1, 900), st.integers(1, 40), st.sampled_from([1, 9, 10**6]), st.booleans(), seeds)
+def test_best_is_a_stable_sort_without_the_struck_items(width, count, spread, is_sorted, seed):
     rng = np.random.default_rng(seed)
-    values = np.where(rng.random((3, width)) < 0.2, -np.inf, rng.integers(-9, 9, (3, width))).astype(np.float32)
-    bonus = Bonus(
-        np.float32([0, 2, 8]), np.float32(rng.integers(5, size=(3, 4)) / 4), rng.integers(4, size=width, dtype=np.int32)
-    )
-    items, scores = best(values, count, bonus) if with_bonus else best(values, count)
-    for row, line in enumerate(values + with_bonus * bonus.scales[:, None] * bonus.table[:, bonus.groups]):
+    struck = rng.random((3, width)) < np.array([[0], [0.2], [0.98]])
+    values = np.where(struck, -np.inf, rng.integers(-spread, spread, (3, width))).astype(np.float32)
+    values = np.sort(values) if is_sorted else values
+    items, scores = best(values, count)
+    for row, line in enumerate(values):
         expected = [item for item in np.argsort(-line, kind="stable") if line[item] > -np.inf][:count]
         assert items[row].tolist() == expected + [-1] * (count - len(expected))
         assert scores[row, : len(expected)].tolist() == line[expected].tolist()

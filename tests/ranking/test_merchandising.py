@@ -1,19 +1,25 @@
 from collections import Counter
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import sparse
 
 from novrec.data.block import Restriction
 from novrec.data.catalogue import Catalogue
 from novrec.data.hashing import id_keys
+from novrec.ranking import index, search
 from novrec.ranking.arms import arms_of
+from novrec.ranking.eligibility import Assortment
+from novrec.ranking.index import Fronts, Index
 from novrec.ranking.merchandising import Caps, Merchandising
 from novrec.ranking.rank import rank_many
 from novrec.ranking.scores import Scores, TileScores
+from novrec.ranking.search import Search
 from tests.made import block_of, genres_of, rows_of
 from tests.ranking.test_rank import Careless, listed, policy_for
 
@@ -50,7 +56,23 @@ class Plain(Scores):
         return self.tile.score(items)
 
 
-@pytest.mark.parametrize("kind", [TileScores, Careless, Plain])
+def searched(tile):
+    """A search whose front is a sixth of the catalogue, and whose links reach only every other item."""
+    fronts, links = Fronts(np.linspace(1, 2, ITEMS), 10), sparse.csr_array(tile * (np.arange(ITEMS) % 2))
+    return Search(
+        Index(fronts, np.zeros(ITEMS), log_odds=True),
+        len(tile),
+        products=[(sparse.eye_array(len(tile), format="csr"), links)],
+    )
+
+
+@pytest.fixture(scope="module", autouse=True)
+def small_fronts():
+    with patch.multiple(index, EXACT_UP_TO=10), patch.multiple(search, ROOM=0.1, ALLOWED_BEHIND=20):
+        yield
+
+
+@pytest.mark.parametrize("kind", [TileScores, Careless, Plain, searched])
 @settings(max_examples=120)
 @given(
     likes=item_sets(20),
@@ -83,9 +105,10 @@ def test_no_mix_of_options_breaks_a_rule_or_leaves_a_place_that_could_be_filled(
     caps = limits and caps_of(
         family=(pa.array(families, pa.string()), limits[0]), tags=(pa.array(tags, pa.list_(pa.string())), limits[1])
     )
-    is_new = np.isin(np.arange(ITEMS), list(new)) if places else None
+    is_new = Assortment(np.isin(np.arange(ITEMS), list(new))) if places else None
     rules = Merchandising(caps, boosts and "boost", boosts and np.float32(boosts), places, is_new)
     policy = policy_for(GENRES, size, method=method, weight=weight, rules=rules, restricted_by="arms.a")
+    policy = replace(policy, assortment=Assortment(np.arange(ITEMS) % 7 > 0))
     policy = replace(policy, repeats=seen_rule != "exclude", only_seen=seen_rule == "only")
     scores = np.random.default_rng(seed).normal(size=(USERS, ITEMS))
 
@@ -94,7 +117,11 @@ def test_no_mix_of_options_breaks_a_rule_or_leaves_a_place_that_could_be_filled(
         return all(max(each.values(), default=0) <= limit for each, limit in zip(held, limits or (), strict=False))
 
     for user, items in enumerate(listed(block_of(likes, restrictions=restrictions), scores, policy, kind=kind)):
-        eligible = set(allowed[user] if allowed else range(ITEMS)) - {*denied[user], *denied_here[user]}
+        eligible = set(allowed[user] if allowed else range(ITEMS)) - {
+            *denied[user],
+            *denied_here[user],
+            *range(0, ITEMS, 7),
+        }
         seen = set(likes[user])
         eligible = {"exclude": eligible - seen, "repeat": eligible, "only": eligible & seen}[seen_rule]
         assert len(set(items)) == len(items) <= size
@@ -129,7 +156,7 @@ def test_a_boost_multiplies_a_chance_and_zero_puts_an_item_last(as_log_odds):
 
 def test_the_best_new_items_take_the_last_places_and_need_none_if_they_are_listed_anyway():
     def with_new(*new):
-        rules = Merchandising(new_places=2, is_new=np.isin(np.arange(ITEMS), new))
+        rules = Merchandising(new_places=2, new=Assortment(np.isin(np.arange(ITEMS), new)))
         return listed(block_of([[0]]), [-np.arange(ITEMS)], policy_for(GENRES, 4, rules=rules))[0]
 
     assert with_new(50, 40, 59) == [1, 2, 40, 50]

@@ -35,10 +35,12 @@ def dataset_of(spark, catalogue, histories, timed=False, blocks=1):
 def scores_of(model, data, items=None):
     """Users by items, for a dataset of one block. With `items`, the reasons for them instead."""
 
+    size = len(data.catalogue)
+
     def score(pair):
         block, scorer = pair
-        scores = scorer(np.arange(len(block)))
-        return scores.values if items is None else scores.because(np.array(items))
+        scores, everything = scorer(np.arange(len(block))), np.tile(np.arange(size), (len(block), 1))
+        return scores.score(everything) if items is None else scores.because(np.array(items))
 
     return model.scorers(data).map(score).collect()[0]
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from novrec.models.sparse_scores import strongest
+from novrec.kernels.sparse import strongest
 from novrec.models.translation import estimation, products
 from novrec.models.translation.ensembles import likeliest_shares
 from novrec.models.translation.fields import fields_of
@@ -49,7 +49,7 @@ def test_tiles_shortlists_and_reasons_match_dense_arithmetic(spark, seed):
     tables, described = item_by_item(translator), translator.described[:, None]
     scores = histories.toarray() @ tables
     scores = np.where(described, scores, scores.mean(axis=2, where=described, keepdims=True))
-    tile = translator.mixture(weights, base).tile(histories)
+    tile = translator.mixture(weights).tile(histories) + base
     np.testing.assert_allclose(tile, base + (weights[:, None] * scores).sum(axis=0), rtol=1e-4)
     np.testing.assert_allclose(translator.at(histories, items), scores[..., items[0]].transpose(1, 2, 0), rtol=1e-4)
 
@@ -92,7 +92,7 @@ def test_a_token_in_every_item_leaves_every_table_linear_in_the_catalogue(spark)
     translator = translator_of(spark, catalogue, sparse.eye_array(size, k=2))
     mixture = translator.mixture(np.ones(2))
     assert translator.lifts.nnz <= size * (2 + estimation.TRANSLATED_TOKENS)
-    assert len(mixture.common) <= 1 + estimation.TRANSLATIONS
+    assert mixture.common.shape[1] <= estimation.TRANSLATIONS
     similar = translator.similar(spark.sparkContext, np.array([0, 1]), count=3)
     assert np.diff(similar.indptr).max() == 3
     assert not similar.diagonal().any()

@@ -1,86 +1,68 @@
-"""The first stage: cheap scores of the whole catalogue. Each source adds its best few to a user's shortlist."""
+"""The first stage: cheap scores that can be searched. Each source adds its best few to a user's shortlist."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
-from novrec.arrays import Floats, Ints
-from novrec.kernels.top import best
+from novrec.arrays import Ints
+from novrec.data.rows import offsets_of
 from novrec.models.hybrid.evidence import Histories
 from novrec.models.hybrid.scope import Scope
-from novrec.models.sparse_scores import add_product
 from novrec.ranking.eligibility import Eligibility
-from novrec.ranking.scores import TileScores
+from novrec.ranking.scores import Scored
+from novrec.ranking.search import Search
 
 SHORTLIST = 100  # five times the usual list. The time to score a shortlist grows with it
+OWN_PLACES, OWN_HALF_LIFE = 80, 15.0  # in visits
 NEIGHBOURS_WEIGHT = 20.0  # beside translation's 1
-RISE_POWER, TASTE_WEIGHT = 0.3, 2.0
-OWN_HALF_LIFE = 15.0  # in visits
+TASTE_WEIGHT = 2.0
 
-Source = Callable[[Histories, Floats], None]
-"""It fills a tile for a few users. -inf marks an item that it does not offer."""
+Source = Callable[[Histories], Search]
 
 
-def by_taste(histories: Histories) -> Floats:
+def by_taste(histories: Histories) -> Search:
     """The first source: translation + 0.5·BPR + 20·neighbours, and with a clock the log of the item's rise."""
     evidence = histories.evidence
-    tile = evidence.bpr(histories.users).values
-    evidence.mixture.add_to(tile, histories.latest)
-    add_product(tile, NEIGHBOURS_WEIGHT * histories.whole, evidence.links["neighbours"])
-    if evidence.scope.horizon:
-        tile += evidence.log_rise
-    return tile
+    search = evidence.mixture.search(evidence.indexes["taste"], histories.latest)
+    neighbours = NEIGHBOURS_WEIGHT * histories.whole, evidence.links["neighbours"]
+    return replace(search, vectors=[*search.vectors, histories.tastes], products=[*search.products, neighbours])
 
 
-def by_recent_pairs(histories: Histories, tile: Floats) -> None:
+def by_recent_pairs(histories: Histories) -> Search:
     """(The faded likes' weights in the recent pairs + a little trend) · rise^0.3"""
-    evidence = histories.evidence
-    tile[:] = 1e-6 * evidence.traits["best_sellers"]
-    add_product(tile, histories.faded, evidence.links["recent_neighbours"])
-    tile *= evidence.rise**RISE_POWER
+    return _by_links(histories, "rising", histories.faded, "recent_neighbours")
 
 
-def by_uptake(histories: Histories, tile: Floats) -> None:
+def by_uptake(histories: Histories) -> Search:
     """What the users of the faded likes have lately taken up."""
-    tile[:] = 1e-6 * histories.evidence.traits["best_sellers"]
-    add_product(tile, histories.faded, histories.evidence.links["uptake"])
+    return _by_links(histories, "sales", histories.faded, "uptake")
 
 
-def by_trend_to_taste(histories: Histories, tile: Floats) -> None:
+def by_trend_to_taste(histories: Histories) -> Search:
     """log(its share of the latest first likes) + 2·translation of the whole history, less translation's priors."""
-    evidence = histories.evidence
-    tile[:] = evidence.log_uptake - evidence.base
-    lengths = np.sqrt(histories.likes.lengths, dtype=np.float32)[histories.likes.owners]
-    evidence.mixture.add_to(tile, histories.likes.matrix(tile.shape[1], TASTE_WEIGHT / lengths))
+    evidence, whole = histories.evidence, histories.whole.copy()
+    lengths = np.diff(whole.indptr)
+    whole.data *= np.repeat(TASTE_WEIGHT / np.sqrt(lengths), lengths)
+    return evidence.mixture.search(evidence.indexes["trend"], whole)
 
 
-def by_succession(histories: Histories, tile: Floats) -> None:
+def by_succession(histories: Histories) -> Search:
     """What tends to follow the latest likes."""
-    tile[:] = 1e-9 * histories.evidence.traits["likes"]
-    add_product(tile, histories.latest, histories.evidence.links["successors"])
+    return _by_links(histories, "sales", histories.latest, "successors")
 
 
-def by_sales(histories: Histories, tile: Floats) -> None:
+def by_sales(histories: Histories) -> Search:
     """The best sellers, so that the blend can always do as well as they do."""
-    tile[:] = histories.evidence.traits["best_sellers"]
+    return Search(histories.evidence.indexes["sales"], len(histories.users))
 
 
-def by_own_events(histories: Histories, tile: Floats) -> None:
-    """The user's own items, by their events of any kind, which fade with each later visit."""
-    own = histories.own
-    weights = np.exp2(-own.visits_back / OWN_HALF_LIFE) + 0.05 if histories.evidence.scope.ordered else own.counts
-    tile[:] = -np.inf
-    tile[own.pair_users, own.pair_items] = own.summed(weights)
-
-
-def further_sources(scope: Scope, only_seen: bool = False) -> dict[Source, int]:
-    """The sources after `by_taste`, with the number of places that each fills."""
-    sources: dict[Source, int] = {by_own_events: 80} if scope.revisits else {}
-    if only_seen:
-        return sources
-    sources |= {by_succession: 20} if scope.ordered and "successors" in scope.link_tables else {}
+def further_sources(scope: Scope) -> dict[Source, int]:
+    """The sources after `by_taste` and the user's own items, with the number of places that each fills."""
+    sources: dict[Source, int] = {by_succession: 20} if scope.ordered and "successors" in scope.link_tables else {}
     return sources | (
         {by_recent_pairs: 25, by_uptake: 25, by_sales: 20, by_trend_to_taste: 40} if scope.horizon else {}
     )
@@ -91,17 +73,30 @@ def taste_places(scope: Scope) -> int:
 
 
 def shortlist_length(scope: Scope) -> int:
-    return taste_places(scope) + sum(further_sources(scope).values())
+    return taste_places(scope) + OWN_PLACES * scope.revisits + sum(further_sources(scope).values())
 
 
-def shortlists(histories: Histories, scope: Scope, taste: TileScores, count: int, eligible: Eligibility) -> Ints:
+def shortlists(histories: Histories, scope: Scope, taste: Search, count: int, eligible: Eligibility) -> Ints:
     """Users by places: `count` eligible items by taste, and then each further source's best others."""
-    items, sources = taste.candidates(count, eligible), further_sources(scope, eligible.only_seen)
-    tile = np.empty_like(taste.values) if sources else taste.values
-    for source, places in sources.items():
-        source(histories, tile)
-        eligible.strike(tile)
-        users, filled = np.nonzero(items >= 0)
-        tile[users, items[users, filled]] = -np.inf
-        items = np.hstack([items, best(tile, places)[0]])
+    items = taste.candidates(count, eligible)
+    if scope.revisits:
+        items = np.hstack([items, _own_items(histories, eligible, items)])
+    for source, places in {} if eligible.only_seen else further_sources(scope).items():
+        items = np.hstack([items, source(histories).found(places, eligible, items).top(places).items])
     return items
+
+
+def _own_items(histories: Histories, eligible: Eligibility, taken: Ints) -> Ints:
+    """The user's own other items, by their events of any kind, which fade with each later visit."""
+    own = histories.own
+    is_ordered, lengths = histories.evidence.scope.ordered, np.bincount(own.pair_users, minlength=len(taken))
+    at = own.pair_users, np.arange(len(own.starts)) - offsets_of(lengths)[own.pair_users]
+    mine = Scored.empty(len(taken), lengths.max())
+    mine.items[at] = own.pair_items
+    mine.scores[at] = own.summed(np.exp2(-own.visits_back / OWN_HALF_LIFE) + 0.05 if is_ordered else own.counts)
+    return mine.only(eligible.permits(mine.items) & ~mine.among(taken)).top(OWN_PLACES).items
+
+
+def _by_links(histories: Histories, index: str, weighted: sparse.csr_array, table: str) -> Search:
+    evidence = histories.evidence
+    return Search(evidence.indexes[index], len(histories.users), products=[(weighted, evidence.links[table])])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -14,9 +14,9 @@ from scipy import sparse
 from novrec.arrays import Floats
 from novrec.data.block import UserBlock
 from novrec.data.dataset import Dataset
+from novrec.kernels.sparse import compact, strongest
 from novrec.models.bpr.model import Bpr
 from novrec.models.cocounts import PairCounts, Pairing, count_pairs
-from novrec.models.factors import Factors
 from novrec.models.hybrid.evidence import BPR_WEIGHT, Evidence, Tables
 from novrec.models.hybrid.migration import upgraded_traits
 from novrec.models.hybrid.scope import Scope
@@ -24,7 +24,7 @@ from novrec.models.hybrid.settings import HybridSettings
 from novrec.models.hybrid.traits import Traits, traits_of
 from novrec.models.neighbours.model import Neighbours, pairing_for
 from novrec.models.neighbours.regression import Regression, solved
-from novrec.models.sparse_scores import compact, load_table, renumbered, save_table, strongest
+from novrec.models.sparse_scores import load_table, renumbered, save_table
 from novrec.models.translation.ensembles import LogLinear
 from novrec.models.translation.model import Translation
 from novrec.storage import Folder
@@ -97,9 +97,11 @@ class Components:
         traits = traits_of(data, counts["all"], scope.horizon, scope.kind_numbers(data))
         return cls(bpr, neighbours, translation, links, traits, scope)
 
-    def evidence(self, data: Dataset) -> RDD[tuple[UserBlock, Evidence]]:
+    def evidence(self, data: Dataset) -> RDD[tuple[UserBlock, Floats, Evidence]]:
+        """Each block with its users' BPR factors."""
         tables, parts, scope = self._tables, self.translation.shared, self.scope.on(data)
-        return self._factors.scorers(data).mapValues(lambda bpr: Evidence(bpr, tables.value, parts.value, scope))
+        blocks = data.blocks.zip(self.bpr.factors.users)
+        return blocks.map(lambda pair: (*pair, tables.value.evidence(parts.value, scope)))
 
     def save(self, folder: Folder, data: Dataset) -> None:
         for name in ("bpr", "neighbours", "translation"):
@@ -131,14 +133,14 @@ class Components:
             "reverse_neighbours": compact(weights.T),
             "cosines": cosines_of(translation.pairs, self.traits["likes"] * self.traits["brevity"]),
         }
-        return translation.context.broadcast(Tables(links, self.traits, translation.ensemble))
+        return translation.context.broadcast(Tables(links, self.traits, translation.ensemble, self._item_factors))
 
-    @cached_property
-    def _factors(self) -> Factors:
+    @property
+    def _item_factors(self) -> Floats:
         """BPR's, weighted for the first stage. BPR only ever pushes a new item down, so that gets the mean like's."""
         factors, likes = self.bpr.factors, self.traits["likes"][:, None]
         typical = (likes * factors.items).sum(axis=0) / max(likes.sum(), 1)
-        return replace(factors, items=BPR_WEIGHT * np.where(likes > 0, factors.items, typical))
+        return BPR_WEIGHT * np.where(likes > 0, factors.items, typical)
 
 
 def successor_regression(ordered: PairCounts, decay: float, neighbours: int, ridge: float) -> Regression:

@@ -1,8 +1,8 @@
-"""The components on an executor, laid out for one block, and then for a few of its users."""
+"""The components on an executor: laid out once for all its blocks, and then for a few users."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,35 +12,46 @@ from novrec.arrays import Flags, Floats, Ints
 from novrec.data.block import UserBlock
 from novrec.data.timeline import DAY
 from novrec.data.trends import fade
+from novrec.kernels.sparse import compact, strongest_products
 from novrec.models.hybrid.own_items import OwnItems
 from novrec.models.hybrid.scope import Scope
 from novrec.models.hybrid.traits import Traits
-from novrec.models.sparse_scores import compact, pruned_histories, strongest_products, weighted_histories
+from novrec.models.sparse_scores import pruned_histories, weighted_histories
 from novrec.models.translation.ensembles import LogLinear
 from novrec.models.translation.subtranslations import SubTranslations
-from novrec.ranking.dense import FactorScorer
+from novrec.ranking.eligibility import Assortment
+from novrec.ranking.index import Fronts, Index
 
 BPR_WEIGHT = 0.5  # in the first stage, where translation weighs 1
 SLOW_DECAY = 0.8  # for each basket back: a longer memory than the translation model's
 HISTORY_MEMORY = 1.5  # a user's own likes fade this many times more slowly than recent pairs
 GUESSES = 50
+FRONT = 2048  # the items that the first stage scores for everyone. Links reach the others
+RISE_POWER = 0.3
 NEW_ITEM_DISCOUNT, NEW_ITEMS_SHARE = 0.25, 0.1
 
 
 @dataclass(frozen=True)
 class Tables:
-    """What the hybrid broadcasts, besides BPR's factors and the translation tables."""
+    """What the hybrid broadcasts, besides the translation tables."""
 
     links: dict[str, sparse.csr_array]  # each is history items by items
     traits: Traits
     ensemble: LogLinear
+    item_factors: Floats  # BPR's, times BPR_WEIGHT
+
+    def evidence(self, parts: SubTranslations, scope: Scope) -> Evidence:
+        """It stays with the broadcast, so a worker lays it out once however many blocks it serves."""
+        if (made := vars(self).get("_evidence")) is None or made.scope != scope:
+            made = vars(self)["_evidence"] = Evidence(self, parts, scope)
+        return made
 
 
 class Evidence:
-    """The components, for the users of one block."""
+    """What the components say of the items."""
 
-    def __init__(self, bpr: FactorScorer, tables: Tables, parts: SubTranslations, scope: Scope) -> None:
-        self.bpr, self.traits, self.scope = bpr, tables.traits, scope
+    def __init__(self, tables: Tables, parts: SubTranslations, scope: Scope) -> None:
+        self.item_factors, self.traits, self.scope = tables.item_factors, tables.traits, scope
         self.translator, self.new = parts.translator, parts.new
         followers = self.translator.followers
         self.links = (
@@ -49,8 +60,24 @@ class Evidence:
         self.field_weights = tables.ensemble.translation_weights(parts)
         # The part of the translation score that is the same for everyone.
         self.base = tables.ensemble.base(parts) + np.float32(np.log(new_item_discount(self.new))) * self.new
-        self.mixture = self.translator.mixture(self.field_weights, self.base)
-        self.factor_lengths = np.linalg.norm(bpr.item_factors, axis=1) / BPR_WEIGHT
+        self.mixture = self.translator.mixture(self.field_weights)
+        self.factor_lengths = np.sqrt(np.einsum("if,if->i", self.item_factors, self.item_factors)) / BPR_WEIGHT
+        self.known = Assortment.of(~self.new)
+        self.columns: dict[tuple[str, ...], Floats] = {}  # of item signals, by their names
+
+    @cached_property
+    def indexes(self) -> dict[str, Index]:
+        """The item side of each source of candidates."""
+        is_timed = bool(self.scope.horizon)
+        fame = self.relative("likes") + (self.relative("short trend") + self.uptake if is_timed else 0)
+        fronts = Fronts(fame, FRONT)
+        taste = self.mixture.index(fronts, self.base + (np.log(self.rise) if is_timed else 0))
+        sales = Index(fronts, 1e-6 * self.traits["best_sellers"] if is_timed else 1e-9 * self.traits["likes"])
+        indexes = {"taste": replace(taste, vectors=[*taste.vectors, self.item_factors]), "sales": sales}
+        if is_timed:
+            indexes["rising"] = replace(sales, scales=self.rise**RISE_POWER)
+            indexes["trend"] = self.mixture.index(fronts, np.log(self.uptake))
+        return indexes
 
     def relative(self, trait: str) -> Floats:
         """(x + ½) / (the mean x of liked items + ½): a count as a share, which means the same on a longer log."""
@@ -63,12 +90,8 @@ class Evidence:
         return self.relative("short trend") / self.relative("long trend")
 
     @cached_property
-    def log_rise(self) -> Floats:
-        return np.log(self.rise)
-
-    @cached_property
-    def log_uptake(self) -> Floats:
-        return np.log(self.relative("short first likes"))
+    def uptake(self) -> Floats:
+        return self.relative("short first likes")
 
 
 def new_item_discount(new: Flags) -> float:
@@ -83,8 +106,9 @@ def new_item_discount(new: Flags) -> float:
 class Histories:
     """A few users' likes, weighted in the ways that the signals need. Each weighting is users by items."""
 
-    def __init__(self, evidence: Evidence, block: UserBlock, users: Ints) -> None:
+    def __init__(self, evidence: Evidence, block: UserBlock, user_factors: Floats, users: Ints) -> None:
         self.evidence, self.users, self.likes = evidence, users, block.likes.take(users)
+        self.tastes = user_factors[users]  # BPR's
         self._block, self._size = block, len(evidence.new)
 
     @cached_property

@@ -9,11 +9,13 @@ import numpy as np
 from pyspark import RDD
 from scipy import sparse
 
+from novrec.arrays import Floats
 from novrec.config import Config
 from novrec.data.block import UserBlock
 from novrec.data.dataset import Dataset
 from novrec.data.hashing import uniform
 from novrec.data.validation import FITTING_SHARE
+from novrec.kernels.sparse import compact, strongest
 from novrec.models.base import Memory, Model, Range
 from novrec.models.bpr.model import Bpr
 from novrec.models.factors import Factors
@@ -29,7 +31,6 @@ from novrec.models.hybrid.settings import HybridSettings
 from novrec.models.hybrid.signals import signal_names
 from novrec.models.neighbours.model import Neighbours
 from novrec.models.softmax import Examples
-from novrec.models.sparse_scores import compact, strongest
 from novrec.models.translation.model import Translation
 from novrec.progress import step
 from novrec.ranking.scores import Scorer
@@ -76,7 +77,7 @@ class Hybrid(Model[HybridSettings]):
             repeats: network.reading([name for name in names if name in network.names])
             for repeats, network in self.networks.items()
         }
-        return self.components.evidence(data).map(lambda pair: (pair[0], hybrid_scorer(*pair, networks)))
+        return self.components.evidence(data).map(lambda each: (each[0], hybrid_scorer(*each, networks)))
 
     def factorisation(self, data: Dataset) -> Factors:
         return self.components.bpr.factors
@@ -123,11 +124,11 @@ def _fitted_blend(components: Components, data: Dataset, repeats: bool, seed: in
     share = MOST_EXAMPLE_VALUES / max(values, 1)
     next_counts_most = bool(data.holdout and data.holdout.split == "last")
 
-    def of_block(block: UserBlock, evidence: Evidence) -> list[Examples]:
+    def of_block(block: UserBlock, factors: Floats, evidence: Evidence) -> list[Examples]:
         sampled = block.measuring(uniform(block.keys, _EXAMPLES_SALT) < share).for_repeats(repeats)
-        return blend_examples(sampled, evidence, scope, names, repeats, next_counts_most)
+        return blend_examples(sampled, factors, evidence, scope, names, repeats, next_counts_most)
 
-    examples = components.evidence(data).flatMap(lambda pair: of_block(*pair)).collect()
+    examples = components.evidence(data).flatMap(lambda each: of_block(*each)).collect()
     network = fit_network(examples, {name: PRIOR.get(name, 0.0) for name in names}, seed)
     network = hedged(network, examples) if data.holdout and data.holdout.cut else network
     return network, {"users": sum(map(len, examples)), "shares": shares_of(network, examples)}

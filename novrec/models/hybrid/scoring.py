@@ -4,22 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from novrec.arrays import Flags, Floats, Ints
 from novrec.data.block import UserBlock
-from novrec.models.hybrid.candidates import SHORTLIST, by_taste, shortlists, taste_places
-from novrec.models.hybrid.evidence import Evidence, Histories
+from novrec.kernels.sparse import strongest_sources
+from novrec.models.hybrid.candidates import SHORTLIST, by_taste, shortlist_length, shortlists, taste_places
+from novrec.models.hybrid.evidence import FRONT, Evidence, Histories
 from novrec.models.hybrid.network import Network
 from novrec.models.hybrid.scope import Scope
 from novrec.models.hybrid.signals import Signals
 from novrec.models.softmax import Examples, shortlist_examples
-from novrec.models.sparse_scores import links
 from novrec.ranking.eligibility import Eligibility
 from novrec.ranking.novelty import Shift
-from novrec.ranking.scores import SMALLEST_BOOST, Scorer, Scores, TileScores
+from novrec.ranking.scores import SMALLEST_BOOST, NarrowScorer, Scorer, Scores
 
 LOG_RANGE = 80  # float32 ends a little beyond e^±80
 _EMPTY = -1e4  # the log-odds of an empty place: finite, so that a row of them gives no NaN
@@ -45,6 +44,7 @@ class HybridScores(Scores):
         self._shortlists: dict[int, Ints] = {}
         self._levels: tuple[Floats, Floats] | None = None
         self._boosts: Floats | None = None
+        self._taste = by_taste(histories)
 
     def candidates(self, count: int, eligible: Eligibility) -> Ints:
         self._blend = self._blends.get(eligible.repeats, self._blend)
@@ -57,8 +57,7 @@ class HybridScores(Scores):
         return self._taste.more_candidates(count, narrower)
 
     def boosted(self, boosts: Floats) -> HybridScores:
-        self._boosts = boosts
-        self._taste.boosted(boosts)
+        self._boosts, self._taste = boosts, self._taste.boosted(boosts)
         return self
 
     def novel_candidates(self, count: int, eligible: Eligibility, shift: Shift) -> Ints:
@@ -82,7 +81,7 @@ class HybridScores(Scores):
         """
         histories, evidence = self._histories, self._histories.evidence
         weighted = histories.recent if evidence.scope.ordered else histories.whole
-        sources = links(weighted, evidence.links["neighbours"], items).sources
+        sources = strongest_sources(weighted, evidence.links["reverse_neighbours"], items)
         unlinked = np.where(sources[..., 0] < 0, items, -1)
         by_content = evidence.translator.because(histories.latest, unlinked, evidence.field_weights.T[unlinked])
         reasons = np.where(unlinked[..., None] < 0, sources, by_content)
@@ -90,10 +89,6 @@ class HybridScores(Scores):
             return reasons
         others = np.where(reasons == items[..., None], -1, reasons)[..., :-1]
         return np.where(histories.own.pairs_at(items)[..., None] >= 0, np.dstack([items, others]), reasons)
-
-    @cached_property
-    def _taste(self) -> TileScores:
-        return TileScores(by_taste(self._histories), log_odds=True)
 
 
 def levels_of(blend: Floats, translation: Floats, new: Flags, filled: Flags) -> tuple[Floats, Floats]:
@@ -112,20 +107,32 @@ def _log_total(log_odds: Floats, among: Flags) -> Floats:
     return top + np.log(np.exp(log_odds - top).sum(axis=1, keepdims=True))
 
 
-def hybrid_scorer(block: UserBlock, evidence: Evidence, networks: Mapping[bool, Network]) -> Scorer:
+def hybrid_scorer(block: UserBlock, factors: Floats, evidence: Evidence, networks: Mapping[bool, Network]) -> Scorer:
     blends = {repeats: Blend(evidence, network) for repeats, network in networks.items()}
-    return lambda users: HybridScores(Histories(evidence, block, users), blends)
+    width = max(_width(each.scope, each.network.names) for each in blends.values())
+    return NarrowScorer(lambda users: HybridScores(Histories(evidence, block, factors, users), blends), width)
 
 
 def blend_examples(
-    block: UserBlock, evidence: Evidence, scope: Scope, names: list[str], repeats: bool, next_counts_most: bool
+    block: UserBlock,
+    factors: Floats,
+    evidence: Evidence,
+    scope: Scope,
+    names: list[str],
+    repeats: bool,
+    next_counts_most: bool,
 ) -> list[Examples]:
     """The fitting users' shortlists, of items that have likes. Half precision is ample, and halves what is sent."""
-    signals, new = Signals(evidence, names), np.flatnonzero(evidence.new)
+    signals = Signals(evidence, names)
 
     def described(users: Ints, eligible: Eligibility) -> tuple[Ints, Callable[[Ints], Floats]]:
-        histories, known = Histories(evidence, block, users), eligible.without(new, len(users))
-        items = shortlists(histories, scope, TileScores(by_taste(histories)), taste_places(scope), known)
+        histories, known = Histories(evidence, block, factors, users), eligible.within(evidence.known)
+        items = shortlists(histories, scope, by_taste(histories), taste_places(scope), known)
         return items, lambda items: signals.at(histories, items).astype(np.float16, order="C")
 
-    return shortlist_examples(block, described, len(evidence.new), repeats, next_counts_most)
+    return shortlist_examples(block, described, _width(scope, names), repeats, next_counts_most)
+
+
+def _width(scope: Scope, names: list[str]) -> int:
+    """The floats that a user takes: a row of the front, and their shortlist's signals."""
+    return FRONT + shortlist_length(scope) * len(names)

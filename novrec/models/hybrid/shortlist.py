@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from novrec.arrays import Floats, Ints
+from novrec.kernels.sparse import Links, links
 from novrec.models.hybrid.evidence import BPR_WEIGHT, Histories
-from novrec.models.sparse_scores import Links, links
+from novrec.ranking.dense import dots
 
 
 class Shortlist:
@@ -28,26 +29,17 @@ class Shortlist:
         return np.append(of_pairs, otherwise)[self._own_pairs]
 
     @cached_property
-    def tastes(self) -> Floats:
-        """The users' BPR factors."""
-        return self.evidence.bpr.user_factors[self.histories.users]
-
-    @cached_property
     def bpr_scores(self) -> Floats:
-        return self.factor_products(self.tastes)
+        return self.factor_products(self.histories.tastes)
 
     def factor_products(self, vectors: Floats) -> Floats:
         """Each candidate's BPR factors times one vector for each user."""
-        return (self._factors @ vectors[..., None])[..., 0] / BPR_WEIGHT
+        return dots(vectors, self.evidence.item_factors, self.items) / BPR_WEIGHT
 
     @cached_property
     def fields(self) -> Floats:
         """Users by places by fields: the translation model's log P(latest likes | item)."""
         return self.evidence.translator.at(self.histories.latest, self.items)
-
-    @cached_property
-    def _factors(self) -> Floats:
-        return self.evidence.bpr.item_factors.take(self.items, axis=0)
 
     @cached_property
     def _own_pairs(self) -> Ints:

@@ -14,12 +14,12 @@ import numpy as np
 
 from novrec.arrays import Floats, Ints
 from novrec.data.timeline import DAY
+from novrec.kernels.sparse import links
 from novrec.models.hybrid import item_signals as of_items
 from novrec.models.hybrid.evidence import Evidence, Histories
 from novrec.models.hybrid.own_signals import own_signals
 from novrec.models.hybrid.scope import Scope
 from novrec.models.hybrid.shortlist import Shortlist
-from novrec.models.sparse_scores import links
 
 FAINT_LINK = 0.003  # the log of a sum of links flattens out below this
 
@@ -86,17 +86,25 @@ class Signals:
             of_items.item_signals(evidence.scope),
             pair_signals(evidence.scope, evidence.translator.names),
         )
-        self._of_items = np.array([by_item[name](evidence) for name in names if name in by_item], np.float32)
-        self._of_histories = np.column_stack([by_item[name](evidence) for name in HISTORY_MEANS]).astype(np.float32)
+
+        def columns(*names: str) -> Floats:
+            if names not in evidence.columns:
+                evidence.columns[names] = np.column_stack([by_item[name](evidence) for name in names]).astype(
+                    np.float32
+                )
+            return evidence.columns[names]
+
+        self._of_items, self._of_histories = columns(*filter(by_item.__contains__, names)), columns(*HISTORY_MEANS)
         self._of_pairs = [by_pair[name] for name in names if name in by_pair]
 
     def at(self, histories: Histories, items: Ints) -> Floats:
         """Users by places by signals."""
-        shortlist, first = Shortlist(histories, items), len(self._of_items) + len(HISTORY_MEANS)
+        shortlist, of_items = Shortlist(histories, items), self._of_items.shape[1]
+        first = of_items + len(HISTORY_MEANS)
         signals = np.empty((first + len(self._of_pairs), *items.shape), np.float32)
-        self._of_items.take(items, axis=1, out=signals[: len(self._of_items)], mode="wrap")
+        signals[:of_items] = np.moveaxis(self._of_items.take(items, axis=0), 2, 0)
         means = histories.whole @ self._of_histories / histories.likes.lengths[:, None]
-        signals[len(self._of_items) : first] = means.T[..., None]
+        signals[of_items:first] = means.T[..., None]
         for row, signal in enumerate(self._of_pairs, first):
             signals[row] = signal(shortlist)
         return np.moveaxis(signals, 0, 2)
@@ -114,7 +122,7 @@ def neighbours_unsquashed(shortlist: Shortlist) -> Floats:
 
 def strongest_neighbour(shortlist: Shortlist) -> Floats:
     """The largest of those weights, squashed."""
-    return _squashed(shortlist.links("whole", "neighbours").strengths[..., 0])
+    return _squashed(shortlist.links("whole", "neighbours").strongest)
 
 
 def neighbour_count(shortlist: Shortlist) -> Floats:
@@ -124,7 +132,7 @@ def neighbour_count(shortlist: Shortlist) -> Floats:
 
 def strongest_cosine(shortlist: Shortlist) -> Floats:
     """The largest cosine of the item and a like, by their users, squashed."""
-    return _squashed(shortlist.links("whole", "cosines").strengths[..., 0])
+    return _squashed(shortlist.links("whole", "cosines").strongest)
 
 
 def cosine_count(shortlist: Shortlist) -> Floats:
@@ -148,8 +156,8 @@ def strength_of_guesses(shortlist: Shortlist) -> Floats:
 
 
 def strongest_recent_shares(shortlist: Shortlist) -> Floats:
-    """Of the latest likes' shares of users who lately had the item too, the three largest, summed and squashed."""
-    return _squashed(shortlist.links("latest", "recent_shares").strengths.sum(axis=-1))
+    """Of the latest likes' shares of users who lately had the item too, the largest, squashed."""
+    return _squashed(shortlist.links("latest", "recent_shares").strongest)
 
 
 def recent_share_count(shortlist: Shortlist) -> Floats:
@@ -187,12 +195,12 @@ def bpr_cosine(shortlist: Shortlist) -> Floats:
 
 def length_of_user_factors(shortlist: Shortlist) -> Floats:
     """|p|, which is larger for a clearer taste."""
-    return np.linalg.norm(shortlist.tastes, axis=1, keepdims=True)
+    return np.linalg.norm(shortlist.histories.tastes, axis=1, keepdims=True)
 
 
 def factors_of_latest_likes(shortlist: Shortlist) -> Floats:
     """The cosine of q and the weighted sum of the latest likes' factors."""
-    latest = shortlist.histories.latest @ shortlist.evidence.bpr.item_factors
+    latest = shortlist.histories.latest @ shortlist.evidence.item_factors
     lengths = shortlist.evidence.factor_lengths[shortlist.items] * np.linalg.norm(latest, axis=1, keepdims=True)
     return shortlist.factor_products(latest) / (lengths + 1e-6)
 

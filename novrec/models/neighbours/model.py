@@ -3,32 +3,32 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 from pyspark import RDD
 from scipy import sparse
 
+from novrec.arrays import Ints
 from novrec.config import Config
 from novrec.data.block import UserBlock
 from novrec.data.dataset import Dataset
+from novrec.kernels.sparse import compact, strongest, strongest_sources
 from novrec.models.base import Memory, ModelWithoutChoices, Range
 from novrec.models.cocounts import KEEP, Pairing, count_pairs, pairs_memory
 from novrec.models.neighbours.regression import Regression, solved
 from novrec.models.neighbours.settings import NeighboursSettings
-from novrec.models.sparse_scores import (
-    load_table,
-    renumbered,
-    save_table,
-    sparse_scores,
-    strongest,
-    weighted_histories,
-)
-from novrec.ranking.scores import Scorer
+from novrec.models.sparse_scores import load_table, renumbered, save_table, weighted_histories
+from novrec.ranking.index import Fronts, Index
+from novrec.ranking.scores import NarrowScorer, Scorer
+from novrec.ranking.search import Search
 
 if TYPE_CHECKING:
     from novrec.storage import Folder
 
 TIE_BREAK = 1e-6  # the most that popularity adds: it orders the items that no like links to
+FRONT = 2048  # the search is exact with any size, since links and popularity are all that there is
 
 
 @dataclass(frozen=True)
@@ -53,11 +53,19 @@ class Neighbours(ModelWithoutChoices[NeighboursSettings]):
 
     def scorers(self, data: Dataset) -> RDD[tuple[UserBlock, Scorer]]:
         likes = data.counts.item_likes
-        shared = data.context.broadcast((self.weights, TIE_BREAK * likes / likes.max(initial=1)))
+        base = (TIE_BREAK * (likes + 1) / (likes.max() + 1)).astype(np.float32)
+        shared = data.context.broadcast((self.weights, compact(self.weights.T), base))
 
         def scorer(block: UserBlock) -> Scorer:
-            weights, base = shared.value
-            return lambda users: sparse_scores(weighted_histories(block.likes.take(users), len(base)), weights, base)
+            weights, transposed, base = shared.value
+            index = Index(Fronts(base, FRONT), base)
+
+            def scores(users: Ints) -> Search:
+                histories = weighted_histories(block.likes.take(users), len(base))
+                explain = partial(strongest_sources, histories, transposed)
+                return Search(index, len(users), products=[(histories, weights)], explain=explain)
+
+            return NarrowScorer(scores, index.fronts.width)
 
         return data.blocks.map(lambda block: (block, scorer(block)))
 

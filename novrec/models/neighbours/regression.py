@@ -15,8 +15,8 @@ from scipy import sparse
 
 from novrec.arrays import Floats, Ints
 from novrec.kernels.jit import lean_kernel
+from novrec.kernels.sparse import Arrays, arrays_of, compact, strongest
 from novrec.models.cocounts import PairCounts, item_ranges
-from novrec.models.sparse_scores import Arrays, arrays_of, compact, strongest
 from novrec.progress import step
 
 # These three were chosen on validation likes of four public logs.

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from pyspark import RDD, Broadcast
 from scipy import sparse
 from scipy.special import softmax
 
-from novrec.arrays import Flags, Floats, Ints
+from novrec.arrays import Floats, Ints
 from novrec.data.block import UserBlock
 from novrec.data.validation import fitting_users
-from novrec.kernels.top import best, tiles
+from novrec.kernels.top import tiles
 from novrec.models.softmax import Examples, fit_weights, shortlist_examples
 from novrec.models.translation.subtranslations import SubTranslations
-from novrec.ranking.eligibility import Eligibility
+from novrec.ranking.eligibility import Assortment, Eligibility
 from novrec.ranking.scores import Scores, TileScores
 
 Weights = dict[str, float]
@@ -24,6 +24,7 @@ Weights = dict[str, float]
 
 HistoryScorer = Callable[[sparse.csr_array], Scores]
 
+FITTING_FRONT = 4096
 KNOWN_PLACES, NEW_PLACES = 100, 50  # in a shortlist to fit on
 FIRST_GUESS = 0.5  # about the middle of the weights that were fitted on three data sets
 EM_STEPS = 200
@@ -55,6 +56,10 @@ class Linear:
 
     def translation_weights(self, parts: SubTranslations) -> Floats:
         return _by_item(self.alphas, self.alphas, parts)
+
+    def tile_width(self, parts: SubTranslations) -> int:
+        """Each field's chances are shared out over the whole catalogue, so all of it is visited."""
+        return len(parts.new)
 
     def scorer(self, parts: SubTranslations) -> HistoryScorer:
         alphas, probabilities = _ordered(self.alphas, parts.names), _probabilities(parts)
@@ -96,15 +101,17 @@ class LogLinear:
 
         def examples(block: UserBlock) -> list[Examples]:
             parts = shared.value
-            mixture = parts.translator.mixture(translation, language @ parts.priors)
+            mixture = parts.translator.mixture(translation)
+            index = mixture.index(parts.fronts(FITTING_FRONT), language @ parts.priors)
+            groups = {Assortment(~parts.new): KNOWN_PLACES, Assortment(parts.new): NEW_PLACES}
 
             def shortlists(users: Ints, eligible: Eligibility) -> tuple[Ints, Callable[[Ints], Floats]]:
                 histories = parts.translator.histories(block.likes.take(users))
-                tile = mixture.tile(histories)
-                eligible.strike(tile)
-                return _best_of_both(tile, parts.new), lambda items: _features(parts, histories, items)
+                search = mixture.search(index, histories)
+                found = [search.found(places, eligible.within(each)).top(places) for each, places in groups.items()]
+                return np.hstack([each.items for each in found]), lambda items: _features(parts, histories, items)
 
-            return shortlist_examples(block, shortlists, len(parts.new), repeats)
+            return shortlist_examples(block, shortlists, FITTING_FRONT, repeats)
 
         # Shortlists leave out the items that a negative weight would favour, so they cannot vouch for one.
         guess = np.tile([*language, *translation, 0], 2)
@@ -121,6 +128,9 @@ class LogLinear:
     def translation_weights(self, parts: SubTranslations) -> Floats:
         return _by_item(self.translation, self.new_item_translation, parts)
 
+    def tile_width(self, parts: SubTranslations) -> int:
+        return parts.fronts().width
+
     def base(self, parts: SubTranslations) -> Floats:
         """The part of each item's score that is the same for everyone."""
         priors = _by_item(self.language, self.new_item_language, parts) * parts.priors
@@ -128,13 +138,14 @@ class LogLinear:
 
     def scorer(self, parts: SubTranslations) -> HistoryScorer:
         weights = self.translation_weights(parts)
-        mixture = parts.translator.mixture(weights, self.base(parts))
+        mixture = parts.translator.mixture(weights)
+        index = mixture.index(parts.fronts(), self.base(parts))
 
         def score(histories: sparse.csr_array) -> Scores:
             def explain(items: Ints) -> Ints:
                 return parts.translator.because(histories, items, weights.T[items])
 
-            return TileScores(mixture.tile(histories), explain, log_odds=True)
+            return replace(mixture.search(index, histories), explain=explain)
 
         return score
 
@@ -157,15 +168,8 @@ def likeliest_shares(probabilities: Floats) -> Floats:
 
 def _probabilities(parts: SubTranslations) -> Callable[[sparse.csr_array], Floats]:
     """A function from histories to every p_i: fields by users by items."""
-    alone = zip(np.eye(len(parts.names)), parts.priors, strict=True)
-    mixtures = [parts.translator.mixture(weights, prior) for weights, prior in alone]
-    return lambda histories: softmax([mixture.tile(histories) for mixture in mixtures], axis=2)
-
-
-def _best_of_both(tile: Floats, new: Flags) -> Ints:
-    """Each user's best known items, and their best new ones."""
-    groups = (~new, KNOWN_PLACES), (new, NEW_PLACES)
-    return np.hstack([best(np.where(group, tile, -np.inf), places)[0] for group, places in groups])
+    mixtures = [parts.translator.mixture(weights) for weights in np.eye(len(parts.names))]
+    return lambda histories: softmax([each.tile(histories) for each in mixtures] + parts.priors[:, None], axis=2)
 
 
 def _features(parts: SubTranslations, histories: sparse.csr_array, items: Ints) -> Floats:

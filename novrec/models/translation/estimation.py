@@ -13,7 +13,7 @@ from pyspark import SparkContext
 from scipy import sparse
 
 from novrec.arrays import Floats, Ints
-from novrec.models.sparse_scores import compact, strongest
+from novrec.kernels.sparse import compact, strongest
 from novrec.models.translation.fields import Field
 from novrec.models.translation.products import pruned_products
 

@@ -7,8 +7,7 @@ from scipy import sparse
 
 from novrec.arrays import Floats, Ints
 from novrec.kernels.jit import kernel
-from novrec.models.sparse_scores import Arrays, arrays_of
-from novrec.ranking.scores import REASONS
+from novrec.kernels.sparse import REASONS, Arrays, arrays_of, note_reason
 
 
 def field_sums(
@@ -81,10 +80,6 @@ def _reasons(
             link = first + np.searchsorted(followed[first:end], item)
             if link < end and followed[link] == item:
                 term += weights[user, place, 0] * id_lifts[link]
-            term *= recency[step]
-            for rank in range(REASONS):
-                if term > strengths[rank]:
-                    term, strengths[rank] = strengths[rank], term
-                    source, sources[user, place, rank] = sources[user, place, rank], source
+            note_reason(strengths, sources[user, place], term * recency[step], source)
         for entry in range(starts[item], starts[item + 1]):
             worth[tokens[entry]] = 0

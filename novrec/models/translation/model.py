@@ -17,16 +17,17 @@ from novrec.data.block import UserBlock
 from novrec.data.dataset import Dataset
 from novrec.data.hashing import uniform
 from novrec.errors import InputError
+from novrec.kernels.sparse import compact, strongest
 from novrec.models.base import Memory, Model, Range
 from novrec.models.cocounts import Pairing, count_pairs, pairs_memory
-from novrec.models.sparse_scores import compact, load_table, renumbered, save_table, strongest
+from novrec.models.sparse_scores import load_table, renumbered, save_table
 from novrec.models.translation.ensembles import ENSEMBLES, Linear, LogLinear, Weights
 from novrec.models.translation.estimation import FOLLOWERS
 from novrec.models.translation.fields import ID, Field, fields_of
 from novrec.models.translation.settings import TranslationSettings
 from novrec.models.translation.subtranslations import SubTranslations
 from novrec.progress import step
-from novrec.ranking.scores import Scorer
+from novrec.ranking.scores import NarrowScorer, Scorer
 
 if TYPE_CHECKING:
     from novrec.storage import Folder
@@ -85,7 +86,8 @@ class Translation(Model[TranslationSettings]):
 
         def with_scorer(block: UserBlock) -> tuple[UserBlock, Scorer]:
             translator, score = shared.value.translator, ensemble.scorer(shared.value)
-            return block, lambda users: score(translator.histories(block.likes.take(users)))
+            width = ensemble.tile_width(shared.value)
+            return block, NarrowScorer(lambda users: score(translator.histories(block.likes.take(users))), width)
 
         return data.blocks.map(with_scorer)
 

@@ -9,8 +9,8 @@ import numpy as np
 from pyspark import SparkContext
 from scipy import sparse
 
+from novrec.kernels.sparse import compact, strongest
 from novrec.models.cocounts import item_ranges
-from novrec.models.sparse_scores import compact, strongest
 
 ENTRIES_PER_PIECE = 100_000  # each meets one pruned row of the next table, so a piece's product stays near 100 MB
 

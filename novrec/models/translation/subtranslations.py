@@ -14,6 +14,7 @@ from novrec.models.translation.fields import Field
 from novrec.models.translation.language import log_priors
 from novrec.models.translation.settings import TranslationSettings
 from novrec.models.translation.translator import Translator
+from novrec.ranking.index import EXACT_UP_TO, Fronts
 
 
 @dataclass(frozen=True)
@@ -50,3 +51,7 @@ class SubTranslations:
     def new(self) -> Flags:
         """The items that nobody has taken."""
         return ~self.translator.described[0]
+
+    def fronts(self, size: int = EXACT_UP_TO) -> Fronts:
+        """Of the most liked items."""
+        return Fronts(1 / self.newness, size)

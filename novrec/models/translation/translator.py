@@ -8,17 +8,19 @@ from dataclasses import dataclass
 import numpy as np
 from pyspark import SparkContext
 from scipy import sparse
-from scipy.linalg.blas import sgemm
 
 from novrec.arrays import Flags, Floats, Ints
 from novrec.data.events import Likes
-from novrec.models.sparse_scores import add_product, compact, links, strongest, weighted_histories
+from novrec.kernels.sparse import add_product, compact, links, strongest
+from novrec.models.sparse_scores import weighted_histories
 from novrec.models.translation import estimation, kernels
 from novrec.models.translation.fields import ID, Field
 from novrec.models.translation.products import pruned_products
 from novrec.models.translation.settings import TranslationSettings
+from novrec.ranking.index import Fronts, Index
+from novrec.ranking.search import Search
 
-# BLAS adds a whole row in the time that a sparse one takes to reach about a twentieth of the items.
+# Vector arithmetic adds a whole row in the time that a sparse one takes to reach about a twentieth of the items.
 DENSE_SHARE = 0.05
 MAX_DENSE_CELLS = 32_000_000  # 128 MB
 ITEMS_PER_TOKEN = 50  # that a token proposes as similar
@@ -26,24 +28,26 @@ ITEMS_PER_TOKEN = 50  # that a token proposes as similar
 
 @dataclass(frozen=True)
 class Mixture:
-    """A weighted sum of the fields' scores, laid out to fill a tile in one pass."""
+    """A weighted sum of the fields' scores, laid out to be searched."""
 
     followers: sparse.csr_array  # history items by items
     own: sparse.csr_array  # history items by tokens
     rare: sparse.csr_array  # tokens by items
-    loadings: sparse.csr_array  # history items by the rows of `common`, but its last
-    common: Floats  # a row for each common token, one for each field that some items lack, and the base scores
+    loadings: sparse.csr_array  # history items by the columns of `common`
+    common: Floats  # items by the common tokens, and by the fields that some items lack
 
-    def add_to(self, tile: Floats, histories: sparse.csr_array) -> None:
-        factors = np.ones((len(tile), len(self.common)), np.float32)
-        factors[:, :-1] = (histories @ self.loadings).toarray()
-        tile[:] = sgemm(1, self.common.T, factors.T, beta=1, c=tile.T, overwrite_c=True).T  # in place: no second tile
-        add_product(tile, histories, self.followers)
-        add_product(tile, histories @ self.own, self.rare)
+    def index(self, fronts: Fronts, base: Floats) -> Index:
+        return Index(fronts, base.astype(np.float32), [self.common], self.rare, log_odds=True)
+
+    def search(self, index: Index, histories: sparse.csr_array) -> Search:
+        vectors, tokens = (histories @ self.loadings).toarray(), histories @ self.own if self.rare.nnz else None
+        return Search(index, histories.shape[0], [vectors], [(histories, self.followers)], tokens)
 
     def tile(self, histories: sparse.csr_array) -> Floats:
-        tile = np.zeros(histories.shape, np.float32)
-        self.add_to(tile, histories)
+        """Users by the whole catalogue."""
+        tile = np.asarray((histories @ self.loadings).toarray() @ self.common.T, np.float32)
+        add_product(tile, histories, self.followers)
+        add_product(tile, histories @ self.own, self.rare)
         return tile
 
 
@@ -111,8 +115,8 @@ class Translator:
         weights = np.broadcast_to(weights, (*items.shape, len(self.names)))
         return kernels.reasons(histories, self.followers, self.own, self.lifts, self.token_fields, items, weights)
 
-    def mixture(self, weights: Floats, base: Floats | None = None) -> Mixture:
-        """`base` plus the weighted fields. `weights` is by field, or fields by items. Make one for many tiles."""
+    def mixture(self, weights: Floats) -> Mixture:
+        """The weighted fields. `weights` is by field, or fields by items. Make one for many tiles."""
         size, weights = self.own.shape[0], self._by_item(weights)
         followers, by_token = self._weighted(weights)
         reach = np.diff(by_token.indptr)
@@ -120,11 +124,11 @@ class Translator:
         common = widest[reach[widest] > DENSE_SHARE * size]
         stand_ins = weights * ~self.described
         lacking = stand_ins.any(axis=1)
-        rows = [by_token[common].toarray(), stand_ins[lacking], np.zeros(size) if base is None else base]
+        rows = [by_token[common].toarray(), stand_ins[lacking]]
         loadings = sparse.hstack([self.own[:, common], sparse.csr_array(self.means[:, lacking])])
         by_token.data[np.repeat(np.isin(np.arange(len(reach)), common), reach)] = 0
         by_token.eliminate_zeros()
-        return Mixture(followers, self.own, by_token, compact(loadings), np.vstack(rows, dtype=np.float32))
+        return Mixture(followers, self.own, by_token, compact(loadings), np.vstack(rows, dtype=np.float32).T.copy())
 
     def similar(self, context: SparkContext, weights: Floats, count: int, of: Flags | None = None) -> sparse.csr_array:
         """Items by items: the best others for a history of that one item. `of` flags the rows that are wanted."""
