@@ -24,7 +24,7 @@ STORED_AS |= {"time32": pa.int32(), "time64": pa.int64(), "duration": pa.int64()
 STORED_AS |= dict.fromkeys(["large_string", "string_view"], pa.string())
 STORED_AS |= dict.fromkeys(["large_binary", "binary_view", "fixed_size_binary", "halffloat", "decimal256"], pa.binary())
 
-DRIVER_ROWS = 1_000_000
+DRIVER_ROWS = 1_000_000  # a second's work, and far below the catalogue's limit
 
 # SQL that gets the value of a column from what Spark reads.
 AS_READ = "{}"

@@ -15,6 +15,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from novrec.inputs.files import File, reading_file
 
 PIECE_BYTES = 16 << 20
+BATCH_ROWS = 65_536  # the JVM holds a batch at once, and a piece may be a whole file
 TASK_BYTES = 128 << 20  # as in Spark
 UNCUT_BYTES = 32 << 20  # on another store, where the JVM passes on a whole file much faster than its lines
 SCHEME_AND_HOST = re.compile(r"^[^/]*(//[^/]*)?")
@@ -30,9 +31,11 @@ def parsed_in_tasks(splits: Mapping[File, bool], parse: Callable[..., pa.Table],
     place = next(iter(splits)).place
     assert place.spark
     work, pieces = (_from_disk if place.is_local else _through_hadoop)(place.spark, splits)
-    return work.mapInArrow(
-        lambda share: (rows for piece in pieces(share) for rows in parse(*piece).to_batches()), from_arrow_schema(shape)
-    )
+
+    def parsed(share: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        return (rows for piece in pieces(share) for rows in parse(*piece).to_batches(BATCH_ROWS))
+
+    return work.mapInArrow(parsed, from_arrow_schema(shape))
 
 
 def _from_disk(spark: SparkSession, splits: Mapping[File, bool]) -> Route:
