@@ -14,6 +14,7 @@ from pyspark.sql.types import DataType
 from novrec.arrays import Flags, Floats, Ints
 from novrec.data.block import UserBlock
 from novrec.data.catalogue import Catalogue
+from novrec.data.events import Events, Likes
 from novrec.data.exchange import added_up
 from novrec.data.timeline import Timeline
 from novrec.data.trends import BestSellers, Trends
@@ -131,6 +132,22 @@ class Dataset:
     def map(self, change: Callable[[UserBlock], UserBlock]) -> Dataset:
         """The dataset with each block changed. The change keeps the users, and is redone at each use."""
         return replace(self, blocks=self.blocks.map(change))
+
+    def likes_of(self, items: Ints) -> Dataset:
+        """Only the likes of some items, on a catalogue of those alone. `items` is ascending, and the users stay."""
+        places = np.full(len(self.catalogue), -1, np.int32)
+        places[items] = np.arange(len(items))
+        shared = self.context.broadcast(places)
+
+        def narrowed(block: UserBlock) -> UserBlock:
+            likes, nothing = Likes(block.likes.offsets, shared.value[block.likes.items]), Events.empty(len(block))
+            contents = nothing, likes.keep(likes.items >= 0), nothing, Likes.empty(len(block))
+            return UserBlock(block.index, block.user_ids, block.keys, *contents, block.served)
+
+        catalogue, counts = Catalogue.of(None, [self.catalogue.ids.take(items)], None), self.counts
+        data = replace(self.map(narrowed), catalogue=catalogue, listable=self.listable[items], listable_in={})
+        vars(data)["counts"] = replace(counts, item_likes=counts.item_likes[items], item_goals=counts.item_goals[items])
+        return data
 
     def holding_out(self, holdout: Holdout, change: Callable[[UserBlock], UserBlock]) -> Dataset:
         """The same for a change that holds out likes. Its result is cached, until `release`."""

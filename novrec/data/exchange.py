@@ -6,9 +6,9 @@ way, `mapInArrow`, takes five times as long there.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -30,6 +30,7 @@ CHUNK_ROWS = 2_000_000  # what a task holds at a time
 BATCH_ROWS = 65_536
 BATCH_SETTING = "spark.sql.execution.arrow.maxRecordsPerBatch"
 PARTS_ADDED_ON_DRIVER = 32
+TASKS_A_CORE = 4  # so that no core waits long for the last task
 ID_COLUMNS = ("user_id", "item_id")
 
 T = TypeVar("T")
@@ -174,6 +175,18 @@ def split_by_block(chunk: pa.Table, blocks: int) -> Iterator[tuple[int, pa.Table
 def added_up(parts: RDD[T], add: Callable[[T, T], T]) -> T:
     """The sum of parts that may each be as large as the catalogue. Many are first added on the executors."""
     return parts.reduce(add) if parts.getNumPartitions() <= PARTS_ADDED_ON_DRIVER else parts.treeReduce(add)
+
+
+def shared_out(
+    context: SparkContext, work: Callable[..., T], common: tuple[Any, ...], pieces: Sequence[Any]
+) -> list[T]:
+    """`work(*common, piece)` for each piece, on the executors. A lone piece is done here, before a job would start."""
+    if len(pieces) <= 1:
+        return [work(*common, piece) for piece in pieces]
+    shared, tasks = context.broadcast(common), min(len(pieces), TASKS_A_CORE * context.defaultParallelism)
+    done = context.parallelize(pieces, tasks).map(lambda piece: work(*shared.value, piece)).collect()
+    shared.destroy()
+    return done
 
 
 def gathered(parts: RDD[tuple[int, T]], count: int) -> RDD[list[T]]:

@@ -54,6 +54,8 @@ def code_of(rows: DataFrame, name: str) -> Column:
     column, kind = F.col(name), rows.schema[name].dataType
     if kind in EXACT_BELOW:  # Java would print 1.0E7
         column = F.when(F.abs(column) < 1e27, column.cast("decimal(38, 10)"))
+    if isinstance(kind, T.FractionalType):  # Spark 3.5 would print 0E-10
+        column = F.when(column == 0, "0").otherwise(column.cast("string"))
     text = F.trim(column.cast("string"))
     has_fraction = text.endswith("0") & (text.contains(".") | text.contains(","))
     return F.when(has_fraction, F.regexp_replace(text, r"^(-?\d+)[.,](0|00|0{4,})$", "$1")).when(text != "", text)

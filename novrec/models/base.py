@@ -46,7 +46,24 @@ class Memory:
         return Memory(self.shared + other.shared, self.per_user + other.per_user, largest)
 
 
-class Model(ABC, Generic[Settings]):
+class State(ABC, Generic[Settings]):
+    """Something learned, which can be stored."""
+
+    @abstractmethod
+    def save(self, folder: Folder, data: Dataset) -> None:
+        """Write the model as Parquet and JSON. Items may be stored by position; the caller stores their ids."""
+
+    @classmethod
+    @abstractmethod
+    def load(cls, folder: Folder, data: Dataset, settings: Settings, renumbering: sparse.csr_array) -> Self:
+        """A saved model, moved onto `data`'s users and items. `renumbering` is today's items by the saved ones."""
+
+    def reason_to_start_cold(self, data: Dataset) -> str | None:
+        """Why tonight's training on `data` should not continue from this state, though its settings agree."""
+        return None
+
+
+class Model(State[Settings]):
     """A trained model. It lives on the driver, and broadcasts what the executors need."""
 
     settings: Settings
@@ -66,10 +83,10 @@ class Model(ABC, Generic[Settings]):
 
     @classmethod
     @abstractmethod
-    def fit(cls, data: Dataset, settings: Settings, seed: int, start: Self | None = None) -> Self:
+    def fit(cls, data: Dataset, settings: Settings, seed: int, start: Any = None) -> Self:
         """Learn from `data`'s events. The held-out likes of `validation.fitting_users` may guide choices.
 
-        `start` is an earlier state to continue from, already loaded onto this data's ids.
+        `start` is an earlier `warm_state` to continue from, already loaded onto this data's ids.
         """
 
     @abstractmethod
@@ -92,22 +109,18 @@ class Model(ABC, Generic[Settings]):
     def similar(self, data: Dataset, count: int) -> sparse.csr_array:
         """Items by items: each item's `count` most similar other items, at most, with their scores."""
 
-    @abstractmethod
-    def save(self, folder: Folder, data: Dataset) -> None:
-        """Write the model as Parquet and JSON. Items may be stored by position; the caller stores their ids."""
-
-    @classmethod
-    @abstractmethod
-    def load(cls, folder: Folder, data: Dataset, settings: Settings, renumbering: sparse.csr_array) -> Self:
-        """A saved model, moved onto `data`'s users and items. `renumbering` is today's items by the saved ones."""
-
     def factorisation(self, data: Dataset) -> Factors | None:
         """The factors of `data`'s users and items, if the model has any."""
         return None
 
-    def reason_to_start_cold(self, data: Dataset) -> str | None:
-        """Why tonight's training on `data` should not continue from this state, though its settings agree."""
-        return None
+    @property
+    def warm_state(self) -> State[Settings]:
+        """What a later `fit` can start from: all of this model, or the part that continues."""
+        return self
+
+    @classmethod
+    def warm_state_class(cls) -> type[State[Settings]]:
+        return cls
 
     @property
     def facts(self) -> dict[str, Any]:

@@ -26,7 +26,8 @@ from novrec.kernels.jit import lean_kernel
 from novrec.kernels.sparse import compact
 from novrec.kernels.top import keep_best
 from novrec.models.base import Memory
-from novrec.progress import step
+from novrec.models.ranges import item_ranges
+from novrec.progress import log, step
 
 MAX_HISTORY = 300  # likes of one user that form pairs, which bounds a user's cost
 MAX_USERS = 50_000  # that are counted for one item, which bounds a task's input. Past it they are a weighted sample
@@ -35,6 +36,7 @@ MAX_STEPS = 10  # between the baskets of an ordered pair. At the default decay t
 SAME_BASKET = 0.5  # the weight of an ordered pair within one basket, where either may have come first
 FAINTEST = 1 / 16  # a like that has faded below this forms no pairs
 KEEP = 200  # with pruned counts estimated, more did not help on validation likes
+PAIRS_A_LIKE = 20.0  # that a row keeps, up to its `keep`. The further pairs of an item with few likes are chance
 UNIT = 2.0**-10
 
 MAX_ENTRIES = 40_000_000  # over all tables: 320 MB, a third of Spark's default limit on results
@@ -72,7 +74,7 @@ class Histories(Rows):
 
 
 def pairs_memory(data: Dataset) -> Memory:
-    entries = min(len(data.catalogue) * KEEP, data.counts.likes * MAX_HISTORY, MAX_ENTRIES)
+    entries = min(len(data.catalogue) * KEEP, int(data.counts.likes * PAIRS_A_LIKE), MAX_ENTRIES)
     return Memory(shared=8 * entries)
 
 
@@ -80,8 +82,7 @@ def pairs_memory(data: Dataset) -> Memory:
 def count_pairs(data: Dataset, *pairings: Pairing) -> list[PairCounts]:
     """The counts for each pairing, in one Spark job."""
     item_likes = data.counts.item_likes
-    most = max(1, MAX_ENTRIES // max(int(np.count_nonzero(item_likes)), 1))
-    keeps = [max(1, min(each.keep, most * each.keep // sum(other.keep for other in pairings))) for each in pairings]
+    pairs_a_like = affordable_pairs(item_likes, [each.keep for each in pairings])
     work = np.minimum(item_likes, MAX_USERS)
     per_range = min(max(int(work.sum()) // data.context.defaultParallelism + 1, LIKES_WORTH_A_TASK), LIKES_PER_RANGE)
     ranges = [range(*edges) for edges in pairwise(item_ranges(work, per_range))]
@@ -98,11 +99,11 @@ def count_pairs(data: Dataset, *pairings: Pairing) -> list[PairCounts]:
 
     def summed(part: int, received: Iterable[list[tuple[int, Histories]]]) -> list[list[PairCounts]]:
         histories = _joined([each for _, each in sorted(next(iter(received)), key=lambda pair: pair[0])])
-        ways = zip(pairings, keeps, shared.value[2], strict=True)
-        return [[pair_rows(histories, ranges[part], *way) for way in ways]]
+        ways = zip(pairings, shared.value[2], strict=True)
+        return [[pair_rows(histories, ranges[part], *way, pairs_a_like) for way in ways]]
 
     parts = gathered(data.blocks.flatMap(to_ranges), len(ranges)).mapPartitionsWithIndex(summed).collect()
-    shared.unpersist()
+    shared.destroy()
     return [
         PairCounts(
             compact(sparse.vstack([each.pairs for each in rows])),
@@ -114,11 +115,18 @@ def count_pairs(data: Dataset, *pairings: Pairing) -> list[PairCounts]:
     ]
 
 
-def item_ranges(work: Ints, most: int) -> Ints:
-    """The edges of consecutive ranges of items, each with about `most` of the work or less."""
-    done = offsets_of(work)
-    shares = np.linspace(0, done[-1], done[-1] // most + 2)[1:-1]
-    return np.unique([0, *np.searchsorted(done, shares), len(work)])
+def affordable_pairs(item_likes: Ints, keeps: Sequence[int]) -> float:
+    """PAIRS_A_LIKE, or fewer where the tables would pass MAX_ENTRIES. The most liked items are the last to lose any."""
+    likes, items = np.unique(item_likes, return_counts=True)
+    pairs = PAIRS_A_LIKE
+    while sum(items @ np.minimum(likes * pairs // 1, keep) for keep in keeps) > MAX_ENTRIES:
+        pairs *= 0.8
+    if pairs < PAIRS_A_LIKE:
+        log.warning(
+            "%s items have likes, so each keeps %.2g pairs for each of its likes, not %g. Rare items get fewer links.",
+            *(f"{np.count_nonzero(item_likes):,}", pairs, PAIRS_A_LIKE),
+        )
+    return pairs
 
 
 def histories_of(block: UserBlock, item_keys: Hashes, item_likes: Ints, now: float | None) -> Histories:
@@ -138,7 +146,7 @@ def histories_of(block: UserBlock, item_keys: Hashes, item_likes: Ints, now: flo
     return Histories(likes.offsets, likes.items, baskets, days, first_days, multiples.astype("f")).keep(kept)
 
 
-def pair_rows(histories: Histories, items: range, pairing: Pairing, keep: int, scales: Floats) -> PairCounts:
+def pair_rows(histories: Histories, items: range, pairing: Pairing, scales: Floats, pairs_a_like: float) -> PairCounts:
     """The pruned rows of a range of items, from the histories that hold any of them."""
     weights: Floats = np.ones(len(histories.items))
     if pairing.half_life:
@@ -161,20 +169,22 @@ def pair_rows(histories: Histories, items: range, pairing: Pairing, keep: int, s
     partner_weights = (
         _in_units(fade(histories.first_days, pairing.taken_up).astype(float)) if pairing.taken_up else weights
     )
-    partners, size = np.full((len(items), keep), -1, np.int32), len(scales)
-    counts, cutoffs = np.zeros(partners.shape, np.float32), np.zeros(len(items), np.float32)
+    likes, size = np.bincount(rows, minlength=len(items)), len(scales)
+    keeps = np.minimum(likes * pairs_a_like, pairing.keep).astype(np.int64)
+    starts, partners = np.zeros(len(items) + 1, np.int32), np.empty(keeps.sum(), np.int32)
+    counts, cutoffs = np.empty(len(partners), np.float32), np.zeros(len(items), np.float32)
     _sum_rows(
         items.start,
-        offsets_of(np.bincount(rows, minlength=len(items))),
+        offsets_of(likes),
+        keeps,
         (own_weights, baskets[entries], firsts, ends),
         (histories.items, partner_weights, baskets),
         by_steps,
         scales,
         (np.zeros(size), np.zeros(size + 1, np.int32), np.empty(size, np.int32), np.empty(size, np.float32)),
-        (partners, counts, cutoffs),
+        (starts, partners, counts, cutoffs),
     )
-    found = partners >= 0
-    pairs = sparse.csr_array((counts[found], partners[found], offsets_of(found.sum(axis=1))), (len(items), len(scales)))
+    pairs = sparse.csr_array((counts[: starts[-1]], partners[: starts[-1]], starts), (len(items), size))
     pairs.sort_indices()
     totals = np.bincount(rows, own_weights * weights[entries], len(items)).astype(np.float32)
     return PairCounts(compact(pairs), totals, scales[:0], cutoffs)
@@ -184,18 +194,18 @@ def pair_rows(histories: Histories, items: range, pairing: Pairing, keep: int, s
 def _sum_rows(
     first_item: int,
     row_starts: Ints,
+    keeps: Ints,
     own: tuple[Floats, Ints, Ints, Ints],
     histories: tuple[Ints, Floats, Ints],
     by_steps: Floats,
     scales: Floats,
     scratch: tuple[Floats, Ints, Ints, Floats],
-    out: tuple[Ints, Floats, Floats],
+    out: tuple[Ints, Ints, Floats, Floats],
 ) -> None:
     """Each of a row's `own` likes pairs with a span of the `histories`: its user's likes, or those that follow it."""
     (own_weights, own_baskets, firsts, ends), (items, weights, baskets) = own, histories
-    (sums, touched, others, strengths), (partners, counts, cutoffs) = scratch, out
-    keep = partners.shape[1]
-    for row in range(len(partners)):
+    (sums, touched, others, strengths), (starts, partners, counts, cutoffs) = scratch, out
+    for row, keep in enumerate(keeps):
         found = np.uint32(0)
         for like in range(row_starts[row], row_starts[row + 1]):
             for other in range(np.uint64(firsts[like]), np.uint64(ends[like])):
@@ -210,10 +220,12 @@ def _sum_rows(
             others[offered], strengths[offered] = partner, np.float32(sums[partner]) / scales[partner]
             offered += np.uint32(partner != first_item + row)
         weakest = np.float32(np.inf)
-        for place in range(keep_best(others, strengths, offered, keep)):
-            partners[row, place], counts[row, place] = others[place], sums[others[place]]
+        kept = keep_best(others, strengths, offered, keep)
+        starts[row + 1] = starts[row] + kept
+        for place in range(kept):
+            partners[starts[row] + place], counts[starts[row] + place] = others[place], sums[others[place]]
             weakest = min(weakest, strengths[place])
-        cutoffs[row] = weakest if offered > keep else 0
+        cutoffs[row] = weakest if offered > keep > 0 else 0
         for partner in touched[:found]:
             sums[partner] = 0
 

@@ -50,9 +50,8 @@ class Factors:
         save_items(folder, self.items)
 
 
-def factors_memory(data: Dataset, factors: int) -> Memory:
-    items = 4 * factors * len(data.catalogue)
-    return Memory(shared=items, per_user=4 * factors, largest_result=items)
+def factors_memory(items: int, factors: int) -> Memory:
+    return Memory(shared=4 * factors * items, per_user=4 * factors, largest_result=4 * factors * items)
 
 
 def save_items(folder: Folder, item_factors: Floats) -> None:

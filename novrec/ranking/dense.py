@@ -6,10 +6,14 @@ summed in one fixed order, whatever the tile, so lists do not depend on how user
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
+from pyspark import SparkContext
 from scipy import sparse
 
 from novrec.arrays import Flags, Floats, Ints
+from novrec.data.exchange import shared_out
 from novrec.data.rows import offsets_of
 from novrec.kernels.jit import lean_kernel
 from novrec.kernels.simd import LANES, aligned_zeros, load, prefetch, store, total
@@ -19,7 +23,7 @@ from novrec.ranking.scores import TileScores
 PANEL = 2 * LANES  # items scored at once, for each of GROUP users
 GROUP = 4
 STRIPE_FLOATS = 8192  # of item factors, which stay in the first-level cache while every user of the tile meets them
-SIMILARITY_PAIRS = 10**10  # about five seconds' work
+SIMILARITY_PAIRS, PAIRS_A_TASK = 10**10, 10**9  # a task's are about a second's work
 
 
 class Panels:
@@ -51,8 +55,26 @@ class FactorScorer:
         return TileScores(self._panels.times(self.user_factors[users]), log_odds=self._log_odds)
 
 
-def dots(user_factors: Floats, item_factors: Floats, items: Ints) -> Floats:
+@dataclass(frozen=True)
+class SharedRows:
+    """Item factors that are stored once, however many items have them."""
+
+    table: Floats
+    rows: Ints  # of each item
+
+    def __getitem__(self, items: Ints | slice) -> Floats:
+        return self.table[self.rows[items]]
+
+    def sums(self, weights: sparse.csr_array) -> Floats:
+        """Users by factors, from users by items."""
+        by_row = weights.data, self.rows[weights.indices], weights.indptr
+        return sparse.csr_array(by_row, (weights.shape[0], len(self.table))) @ self.table
+
+
+def dots(user_factors: Floats, item_factors: Floats | SharedRows, items: Ints) -> Floats:
     """Users by places: each user's factors times those of their `items`."""
+    if isinstance(item_factors, SharedRows):
+        return dots(user_factors, item_factors.table, item_factors.rows[items])
     products, factors = np.empty(items.shape, np.float32), np.ascontiguousarray(user_factors, np.float32)
     _dots(factors, np.asarray(item_factors, np.float32).ravel(), np.ascontiguousarray(items, np.int32), products)
     return products
@@ -105,22 +127,29 @@ def _multiply(users: Floats, panels: Floats, items: int, tile: Floats) -> None:
                     at += items
 
 
-def similar_by_cosine(item_factors: Floats, item_likes: Ints, count: int) -> sparse.csr_array:
+def similar_by_cosine(context: SparkContext, item_factors: Floats, item_likes: Ints, count: int) -> sparse.csr_array:
     """Each liked item's nearest in factor space. In a huge catalogue they are sought among the most liked."""
     liked: Flags = item_likes > 0
     queries = np.flatnonzero(liked)
     most_liked = np.argsort(-item_likes, kind="stable")[: len(queries)]
     targets = np.sort(most_liked[: max(count + 1, SIMILARITY_PAIRS // max(len(queries), 1))])
-    places = np.full(len(liked), -1)
-    places[targets] = np.arange(len(targets))
     directions = item_factors / np.maximum(np.linalg.norm(item_factors, axis=1, keepdims=True), 1e-12)
-    scorer = FactorScorer(directions, directions[targets])
+    pieces = np.array_split(queries, len(queries) * len(targets) // PAIRS_A_TASK + 1)
     found, cosines = np.full((len(liked), count), -1, np.int32), np.zeros((len(liked), count), np.float32)
-    for items in tiles(queries, len(targets)):
-        values = scorer(items).values
-        among = np.flatnonzero(places[items] >= 0)
-        values[among, places[items[among]]] = -np.inf
-        found[items], cosines[items] = best(values, count)
+    for items, best_of in zip(pieces, shared_out(context, nearest, (directions, targets, count), pieces), strict=True):
+        found[items], cosines[items] = best_of
     filled = found >= 0
     offsets = offsets_of(filled.sum(axis=1))
     return sparse.csr_array((cosines[filled], targets[found[filled]], offsets), shape=(len(liked), len(liked)))
+
+
+def nearest(directions: Floats, targets: Ints, count: int, queries: Ints) -> tuple[Ints, Floats]:
+    """Queries by places: where among the ascending `targets` each one's nearest others are, and their cosines."""
+    scorer, places = FactorScorer(directions, directions[targets]), np.searchsorted(targets, queries)
+    found, cosines = np.empty((len(queries), count), np.int32), np.empty((len(queries), count), np.float32)
+    for rows in tiles(np.arange(len(queries)), len(targets)):
+        values = scorer(queries[rows]).values
+        among = np.flatnonzero(targets.take(places[rows], mode="clip") == queries[rows])
+        values[among, places[rows[among]]] = -np.inf
+        found[rows], cosines[rows] = best(values, count)
+    return found, cosines

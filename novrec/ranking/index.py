@@ -12,7 +12,7 @@ from scipy import sparse
 from novrec.arrays import Floats, Ints
 from novrec.kernels.sparse import compact, strongest
 from novrec.kernels.top import best
-from novrec.ranking.dense import Panels
+from novrec.ranking.dense import Panels, SharedRows
 from novrec.ranking.eligibility import Assortment
 from novrec.ranking.scores import SMALLEST_BOOST
 
@@ -71,7 +71,7 @@ class Index:
 
     fronts: Fronts
     base: Floats
-    vectors: Sequence[Floats] = ()  # each is items by factors
+    vectors: Sequence[Floats | SharedRows] = ()  # each is items by factors
     by_token: sparse.csr_array | None = None  # tokens by items. Its rows may be as long as the catalogue
     scales: Floats | None = None
     log_odds: bool = False  # or else the scores are at least 0, and grow in step with chances

@@ -104,9 +104,13 @@ def popular_table(data: Dataset, size: int, caps: Caps | None = None) -> pa.Tabl
     return pa.table({"item_id": item_ids(data, items), "rank": ranks, "score": scores[items]})
 
 
+def typed_ids(data: Dataset) -> pa.Array:
+    """The catalogue's ids in their own type."""
+    return data.catalogue.ids.cast(to_arrow_type(data.item_type))
+
+
 def item_ids(data: Dataset, items: Ints) -> pa.ChunkedArray:
-    """The items' ids in their own type."""
-    ids = data.catalogue.ids.cast(to_arrow_type(data.item_type))
+    ids = typed_ids(data)
     return pa.chunked_array([ids.take(part) for part in np.array_split(items, len(items) // IDS_AT_ONCE + 1)])
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from pyspark import AccumulatorParam, StorageLevel
+from pyspark.sql.pandas.types import to_arrow_type
 from pyspark.sql.types import ArrayType, FloatType, StringType, StructType
 
 from novrec.config import Config
@@ -27,10 +28,11 @@ from novrec.ranking.merchandising import Caps
 from novrec.ranking.rank import served_users
 from novrec.ranking.scores import Scorer
 from novrec.ranking.serving import Served, Serving, table_of
-from novrec.ranking.tables import popular_table, similar_table
+from novrec.ranking.tables import popular_table, similar_table, typed_ids
 from novrec.storage import Folder
 
 PART = "part-0.parquet"
+USERS_WORTH_A_TASK = 10_000  # about two seconds of the default model
 # Later nights compare this run's lists with its best sellers, less those that each user had already seen.
 BEST_SELLERS, MOST_SEEN_BEST_SELLERS = "model/best_sellers.parquet", 2000
 
@@ -44,26 +46,30 @@ class Ranked:
 
 def write_lists(folder: Folder, model: Model, data: Dataset, serving: Serving) -> Ranked:
     """Rank once, and write every served user's main list and placements."""
-    kind, notes = model.settings.kind, data.context.accumulator({}, _ByBlock())
-    shared, item_ids = data.context.broadcast(serving), data.context.broadcast(data.catalogue.ids)
+    kind, notes = model.settings.kind, data.context.accumulator({}, _ByTask())
+    shared, item_ids = data.context.broadcast(serving), data.context.broadcast(typed_ids(data))
+    user_type, shares = to_arrow_type(data.user_type), shares_of_a_block(data)
 
-    def of_block(block: UserBlock, scorer: Scorer) -> tuple[pa.Array, list[Served]]:
-        served = shared.value.rank(block, scorer, served_users(block))
+    def of_block(share: int, pair: tuple[UserBlock, Scorer]) -> tuple[pa.Array, list[Served]]:
+        block, scorer = pair
+        served = shared.value.rank(block, scorer, np.array_split(served_users(block), shares)[share])
         rows, users = sum(int((each.lists.items >= 0).sum()) for each in served), Counter[str]()
         examples = []
         for _, of_arm in groupby(served, lambda each: each.arm):
             lists = {each.key: each.lists for each in of_arm}
             users.update({key: len(each.users) for key, each in lists.items()})
             examples += examples_in(block, {kind if key == MAIN else key: each for key, each in lists.items()})
-        notes.add({block.index: (rows, users, best_examples(examples))})
-        return block.user_ids, served
+        notes.add({block.index * shares + share: (rows, users, best_examples(examples))})
+        return block.user_ids.cast(user_type), served
 
     def tables(name: str, ranked: tuple[pa.Array, list[Served]]) -> Iterator[pa.Table]:
         for each in ranked[1]:
             if table_of(each.key) == name:
                 yield from each.tables(ranked[0], item_ids.value, kind)
 
-    ranked = model.scorers(data).map(lambda pair: of_block(*pair))
+    scorers = model.scorers(data)
+    parts = [scorers.map(partial(of_block, share)) for share in range(shares)]
+    ranked = data.context.union(parts) if shares > 1 else parts[0]
     if len(serving.tables) > 1:
         ranked.persist(StorageLevel.MEMORY_AND_DISK)
     for name in serving.tables:
@@ -74,8 +80,14 @@ def write_lists(folder: Folder, model: Model, data: Dataset, serving: Serving) -
     return Ranked(sum(rows), by_key, titled(chain(*examples), data.catalogue))
 
 
-class _ByBlock(AccumulatorParam):
-    """Keyed by block, so that a retried task adds nothing."""
+def shares_of_a_block(data: Dataset) -> int:
+    """Among how many tasks each block's users are ranked, so that a cluster with more cores than blocks stays busy."""
+    tasks = min(data.context.defaultParallelism, data.counts.served // USERS_WORTH_A_TASK)
+    return max(1, tasks // data.blocks.getNumPartitions())
+
+
+class _ByTask(AccumulatorParam):
+    """Keyed by task, so that a retried task adds nothing."""
 
     def zero(self, value: dict[int, Any]) -> dict[int, Any]:
         return {}

@@ -4,7 +4,7 @@
 | files.json    | the size and checksum of each file below, as it was written                             |
 | items.parquet | the catalogue's ids, in the order of the model's arrays                                 |
 | final/        | the model's own files                                                                   |
-| validated/    | the same before the final pass, if the model can start warm from it                     |
+| validated/    | what a warm start continues from, as it was before the final pass                       |
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from novrec.data.dataset import Dataset
 from novrec.errors import InputError
 from novrec.inputs import check_ids_match
 from novrec.manifest import Means
-from novrec.models.base import Model, model_class
+from novrec.models.base import Model, State, model_class
 from novrec.runs.folders import CURRENT, FORMAT_VERSION, MANIFEST, Output, Run, read_record
 from novrec.runs.inventory import check_inventory, inventory
 from novrec.storage import Folder
@@ -113,13 +113,12 @@ class SavedModel:
         """The finished model on today's users and items. Their ids must be spelled as its own were."""
         self.check_files(["items.parquet", "final"])
         check_ids_match("today's catalogue", data.catalogue.ids, f"the model in {self.folder}", self.item_ids)
-        return self._loaded(self.final, data, self.settings)
+        renumbering = data.catalogue.renumbering(self.item_ids)
+        return model_class(self.settings.kind).load(self.final, data, self.settings, renumbering)
 
-    def load_validated(self, validation: Dataset, settings: ModelSettings) -> Model:
-        return self._loaded(self.folder / "validated", validation, settings)
-
-    def _loaded(self, state: Folder, data: Dataset, settings: ModelSettings) -> Model:
-        return model_class(settings.kind).load(state, data, settings, data.catalogue.renumbering(self.item_ids))
+    def load_validated(self, validation: Dataset, settings: ModelSettings) -> State:
+        kind, renumbering = model_class(settings.kind), validation.catalogue.renumbering(self.item_ids)
+        return kind.warm_state_class().load(self.folder / "validated", validation, settings, renumbering)
 
 
 def save_model(folder: Folder, model: Model, data: Dataset, record: Record) -> None:
@@ -134,7 +133,7 @@ def save_trained(folder: Folder, trained: Trained, data: Dataset, config: Config
     """The model, and the state that tomorrow can start warm from."""
     record = record_of(config, trained.metrics.means, trained.facts)
     if trained.model.warm_start_keys is not None:
-        trained.validated.save(folder / "validated", trained.validation)
+        trained.validated.warm_state.save(folder / "validated", trained.validation)
         record["holdout"] = asdict(trained.validation.holdout) if trained.validation.holdout else None
     save_model(folder, trained.model, data, record)
 

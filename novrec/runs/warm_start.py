@@ -7,7 +7,7 @@ from novrec.config.secrets import redacted
 from novrec.data.dataset import Dataset, Holdout
 from novrec.data.validation import following, plan_after, plan_validation
 from novrec.manifest import Manifest, WarmStart
-from novrec.models.base import Model, model_class
+from novrec.models.base import State, model_class
 from novrec.progress import log, step
 from novrec.runs.attempts import Attempt
 from novrec.runs.folders import Run, changed_settings
@@ -31,7 +31,7 @@ def trainer_of(run: Run) -> Run:
     return run.output.run(run.manifest["model_run"]).read()
 
 
-def warm_start(current: Attempt, data: Dataset) -> tuple[Trainer, Model | None, WarmStart]:
+def warm_start(current: Attempt, data: Dataset) -> tuple[Trainer, State | None, WarmStart]:
     """Tonight's trainer, the state that it continues from, if any, and a note for the manifest.
 
     It is the state before the final pass: the finished model has learned likes that tonight's run will measure by.

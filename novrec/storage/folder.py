@@ -105,7 +105,8 @@ class Folder:
         import pyarrow.parquet as pq
 
         with self.store.writing(self._at(name)) as file:
-            pq.write_table(table, file)
+            # Looking for repeated values takes most of the time, and seldom pays for numbers.
+            pq.write_table(table, file, use_dictionary=[each.name for each in table.schema if each.type == "string"])
 
     def _at(self, name: str) -> str:
         return f"{self.path.rstrip('/')}/{name}" if name else self.path

@@ -19,7 +19,7 @@ from novrec.config.model import ModelSettings
 from novrec.data.dataset import Dataset, Holdout
 from novrec.data.validation import plan_validation, with_validation
 from novrec.metrics.measure import Measured
-from novrec.models.base import Model, model_class
+from novrec.models.base import Model, State, model_class
 from novrec.progress import log, stage
 from novrec.ranking.eligibility import Assortment
 from novrec.ranking.policy import ListPolicy
@@ -76,7 +76,7 @@ class Trainer:
         """The data without its validation likes. Where no user has any, nothing is hidden."""
         return self._hidden if self._hidden.counts.measurable else self.data
 
-    def validated(self, settings: ModelSettings, seed: int, start: Model | None = None) -> Model:
+    def validated(self, settings: ModelSettings, seed: int, start: State | None = None) -> Model:
         with stage(VALIDATION_PASS):
             return model_class(settings.kind).fit(self.validation, settings, seed, start)
 
@@ -88,7 +88,7 @@ class Trainer:
     def validation_policy(self, novelty: NoveltySettings | None = None) -> ListPolicy:
         return self.on_validation(ListPolicy.of(self.validation, self.config.lists, novelty))
 
-    def train(self, start: Model | None = None) -> Trained:
+    def train(self, start: State | None = None) -> Trained:
         """The config's model, with the figures of each kind of list. `start` is an earlier state, on `validation`."""
         config, policies, dials = self.config, {}, {}
         serving = Serving.of(self.validation, config, {})

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from novrec.models import cocounts
-from novrec.models.cocounts import MAX_HISTORY, Pairing, count_pairs, histories_of, item_ranges, pair_rows
+from novrec.models.cocounts import MAX_HISTORY, PAIRS_A_LIKE, Pairing, count_pairs, histories_of, pair_rows
+from novrec.models.ranges import item_ranges
 from tests.made import DAY, block_with, events_of
 from tests.translation.examples import catalogue_of, dataset_of
 
@@ -25,7 +26,7 @@ def rows_for(histories, pairing, scales=(1, 1, 1, 1)):
     """Each like is an item and its day, and today is day 10."""
     block = block_with(events_of([[(item, day * DAY) for item, day in row] for row in histories], times=float))
     found = histories_of(block, catalogue_of(4).keys, np.ones(4, int), 10 * DAY)
-    return pair_rows(found, range(4), pairing, pairing.keep, np.float32(scales))
+    return pair_rows(found, range(4), pairing, np.float32(scales), PAIRS_A_LIKE)
 
 
 def test_ordered_pairs_run_from_earlier_to_later_and_decay():
@@ -55,7 +56,7 @@ def test_an_item_with_very_many_users_is_counted_on_a_sample_that_stands_for_all
     data = dataset_of(spark, catalogue_of(3), [[0, 1], [0, 2]] * 1000)
     histories = histories_of(data.blocks.first(), data.catalogue.keys, data.counts.item_likes, None)
     assert np.count_nonzero(histories.multiples[histories.items == 0]) == pytest.approx(500, rel=0.15)
-    counts = pair_rows(histories, range(1), Pairing(), 2, np.ones(3, np.float32))
+    counts = pair_rows(histories, range(1), Pairing(), np.ones(3, np.float32), PAIRS_A_LIKE)
     assert counts.pairs.toarray()[0] == pytest.approx([0, 1000, 1000], rel=0.2)
 
 

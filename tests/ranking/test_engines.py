@@ -38,5 +38,5 @@ def test_tiles_cover_the_users_within_their_memory_bound():
 
 def test_similar_items_are_the_nearest_liked_others_by_angle():
     factors = np.array([[1, 0], [10, 1], [0, 1], [1, 0.01]])
-    similar = similar_by_cosine(factors, np.array([3, 1, 2, 0]), count=1)
+    similar = similar_by_cosine(None, factors, np.array([3, 1, 2, 0]), count=1)
     assert np.transpose(similar.nonzero()).tolist() == [[0, 1], [1, 0], [2, 1]]

@@ -32,15 +32,15 @@ def test_words_keep_their_order_and_tags_are_sorted(monkeypatch):
         tags=("tags", [["z", "y"], None, ["y"]]),
         level=("category", ["very hard", "", "easy"]),
     )
-    tokens = {field.name: [field.tokens[item].tolist() for item in range(3)] for field in fields_of(catalogue)}
+    tokens = {field.name: [field.tokens[item].tolist() for item in range(3)] for field in fields_of(None, catalogue)}
     assert tokens == {"text": [[2, 0, 2], [], [1]], "tags": [[0, 1], [], [0]], "level": [[1], [], [0]]}
 
 
 def test_genres_are_a_field_and_a_feature_without_values_is_not():
     catalogue = catalogue_of(2, genres=[["drama"], []], blank=("text", [None, "?"]))
-    assert [field.name for field in fields_of(catalogue)] == ["genres"]
+    assert [field.name for field in fields_of(None, catalogue)] == ["genres"]
 
 
 def test_a_very_long_text_is_read_only_in_part():
-    [field] = fields_of(catalogue_of(1, text=("text", ["word " * 100_000])))
+    [field] = fields_of(None, catalogue_of(1, text=("text", ["word " * 100_000])))
     assert field.tokens.lengths.tolist() == [1000]

@@ -12,7 +12,7 @@ from tests.translation.examples import catalogue_of, topical_library
 
 
 def priors_of(spark, likes, order=2, smoothing=0.5, **features):
-    fields = fields_of(catalogue_of(len(likes), **features))
+    fields = fields_of(None, catalogue_of(len(likes), **features))
     return log_priors(spark.sparkContext, fields, np.array(likes), order, smoothing)[1:]
 
 
@@ -65,7 +65,7 @@ def test_categories_form_one_sequence(spark):
 
 
 def test_counts_on_spark_are_the_same_for_any_partitioning_and_keep_the_most_frequent(spark, monkeypatch):
-    corpus, likes = sentences_of(fields_of(topical_library()[0])), np.arange(120) % 7
+    corpus, likes = sentences_of(fields_of(None, topical_library()[0])), np.arange(120) % 7
 
     def counts(tokens_per_piece):
         monkeypatch.setattr(language, "TOKENS_PER_PIECE", tokens_per_piece)

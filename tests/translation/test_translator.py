@@ -20,7 +20,9 @@ def translator_of(spark, catalogue, pairs=None, likes=None, timed=True):
     size = len(catalogue)
     pairs = sparse.csr_array((size, size) if pairs is None else pairs, dtype=np.float32)
     likes = np.ones(size, int) if likes is None else likes
-    return Translator.fit(spark.sparkContext, fields_of(catalogue), pairs, likes, TranslationSettings(decay=0.5), timed)
+    return Translator.fit(
+        spark.sparkContext, fields_of(None, catalogue), pairs, likes, TranslationSettings(decay=0.5), timed
+    )
 
 
 def generated(spark, seed):

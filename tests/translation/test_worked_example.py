@@ -62,7 +62,7 @@ def scores_after_course_0(spark, **settings):
 
 
 def test_equation_6_divides_the_count_of_an_ngram_by_that_of_its_context(spark):
-    [titles] = sentences_of(fields_of(CATALOGUE))
+    [titles] = sentences_of(fields_of(None, CATALOGUE))
     counts = count_ngrams(spark.sparkContext, [titles], LIKES, order=2)
     probabilities = token_probabilities(titles, counts, np.array([3]), order=2, smoothing=0)
     assert probabilities == pytest.approx([4 / 6, 3 / 4, 4 / 6, 1 / 4, 2 / 6, 2 / 2])

@@ -53,7 +53,7 @@ class Als(ModelWithoutChoices[AlsSettings]):
 
     @classmethod
     def memory(cls, data: Dataset, settings: AlsSettings) -> Memory:
-        return factors_memory(data, settings.factors)
+        return factors_memory(len(data.catalogue), settings.factors)
 
     @classmethod
     def fit(cls, data: Dataset, settings: AlsSettings, seed: int, start: Self | None = None) -> Self:
@@ -106,7 +106,7 @@ class Als(ModelWithoutChoices[AlsSettings]):
         return Factors(data.blocks.map(solved), self.item_factors)
 
     def similar(self, data: Dataset, count: int) -> sparse.csr_array:
-        return similar_by_cosine(self.item_factors, data.counts.item_likes, count)
+        return similar_by_cosine(data.context, self.item_factors, data.counts.item_likes, count)
 
     def save(self, folder: Folder, data: Dataset) -> None:
         save_items(folder, self.item_factors)

@@ -67,7 +67,7 @@ class Bpr(Model[BprSettings]):
 
     @classmethod
     def memory(cls, data: Dataset, settings: BprSettings) -> Memory:
-        return factors_memory(data, settings.factors or FACTORS)
+        return factors_memory(len(data.catalogue), settings.factors or FACTORS)
 
     @classmethod
     def fit(cls, data: Dataset, settings: BprSettings, seed: int, start: Self | None = None) -> Self:
@@ -130,7 +130,7 @@ class Bpr(Model[BprSettings]):
         return self.factors
 
     def similar(self, data: Dataset, count: int) -> sparse.csr_array:
-        return similar_by_cosine(self.factors.items, data.counts.item_likes, count)
+        return similar_by_cosine(data.context, self.factors.items, data.counts.item_likes, count)
 
     def save(self, folder: Folder, data: Dataset) -> None:
         self.factors.save(folder, data)
@@ -141,7 +141,8 @@ class Bpr(Model[BprSettings]):
     def load(cls, folder: Folder, data: Dataset, settings: BprSettings, renumbering: sparse.csr_array) -> Self:
         """Users who are new, or whose likes have changed, are learned against the saved item factors."""
         saved = folder.read_json("bpr.json")
-        setup = setup_of(settings, saved["seed"], Penalty(saved["regularization"], saved["candidates"]))
+        penalty = Penalty(saved["regularization"], saved["candidates"])
+        setup = replace(setup_of(settings, saved["seed"], penalty), factors=saved["factors"])
         blocks, item_factors = load_factors(folder, data, renumbering)
         shared = data.context.broadcast((item_factors, NearItems.of(data.catalogue.genres, setup.tau)))
 

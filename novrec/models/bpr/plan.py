@@ -79,6 +79,8 @@ def plan_of(data: Dataset, settings: BprSettings, seed: int, earlier: ColdStart 
 
 def finishing_epochs(data: Dataset, settings: BprSettings, epochs: int) -> int:
     """For how many epochs the finish continues a training of `epochs`. With 0 it trains again, as that is cheap."""
+    if settings.finish_share:
+        return math.ceil(round(epochs * settings.finish_share, 9))
     costly = epochs * data.counts.likes > CHEAP_SAMPLES or _has_huge_catalogue(data, settings)
     return math.ceil(round(epochs * FINISH_SHARE, 9)) if costly and data.counts.held_out and epochs > 1 else 0
 

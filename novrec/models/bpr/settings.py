@@ -1,5 +1,7 @@
 """Settings of BPR and BPR-dist. One that is left out adapts to the data."""
 
+from typing import ClassVar
+
 from pydantic import Field
 
 from novrec.config.model import ModelSettings
@@ -17,3 +19,6 @@ class BprSettings(ModelSettings):
     beta: float = Field(0.8, ge=0, le=1)
     tau: float = Field(0.6, ge=0, le=1)
     local_epochs: int | None = Field(None, ge=1)
+
+    # If set, the share of the epochs for which the finish continues, however cheap it would be to train again.
+    finish_share: ClassVar[float | None] = None

@@ -18,7 +18,7 @@ from novrec.ranking.search import Search
 
 SHORTLIST = 100  # five times the usual list. The time to score a shortlist grows with it
 OWN_PLACES, OWN_HALF_LIFE = 80, 15.0  # in visits
-NEIGHBOURS_WEIGHT = 20.0  # beside translation's 1
+NEIGHBOURS_WEIGHT, BPR_WEIGHT = 20.0, 0.5  # beside translation's 1
 TASTE_WEIGHT = 2.0
 
 Source = Callable[[Histories], Search]
@@ -29,7 +29,8 @@ def by_taste(histories: Histories) -> Search:
     evidence = histories.evidence
     search = evidence.mixture.search(evidence.indexes["taste"], histories.latest)
     neighbours = NEIGHBOURS_WEIGHT * histories.whole, evidence.links["neighbours"]
-    return replace(search, vectors=[*search.vectors, histories.tastes], products=[*search.products, neighbours])
+    vectors = [*search.vectors, np.float32(BPR_WEIGHT) * histories.tastes]
+    return replace(search, vectors=vectors, products=[*search.products, neighbours])
 
 
 def by_recent_pairs(histories: Histories) -> Search:

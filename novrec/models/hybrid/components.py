@@ -15,12 +15,12 @@ from novrec.arrays import Floats
 from novrec.data.block import UserBlock
 from novrec.data.dataset import Dataset
 from novrec.kernels.sparse import compact, strongest
-from novrec.models.bpr.model import Bpr
 from novrec.models.cocounts import PairCounts, Pairing, count_pairs
-from novrec.models.hybrid.evidence import BPR_WEIGHT, Evidence, Tables
+from novrec.models.hybrid.evidence import MOST_LINKS, Evidence, Tables
 from novrec.models.hybrid.migration import upgraded_traits
 from novrec.models.hybrid.scope import Scope
 from novrec.models.hybrid.settings import HybridSettings
+from novrec.models.hybrid.tastes import Tastes
 from novrec.models.hybrid.traits import Traits, traits_of
 from novrec.models.neighbours.model import Neighbours, pairing_for
 from novrec.models.neighbours.regression import Regression, solved
@@ -28,10 +28,6 @@ from novrec.models.sparse_scores import load_table, renumbered, save_table
 from novrec.models.translation.ensembles import LogLinear
 from novrec.models.translation.model import Translation
 from novrec.storage import Folder
-
-# The blend gained nothing on validation likes from the search that is most of BPR's own cost. With times it leans on
-# BPR less, and gained nothing from the later epochs either.
-BPR_REGULARIZATION, BPR_EPOCHS, TIMED_BPR_EPOCHS = 0.04, 40, 20
 
 # Chosen on validation likes of public logs, as are the constants of `candidates` and `signals`.
 SHRINKAGE = 3  # likes
@@ -43,7 +39,7 @@ RIDGE_SHARE = 0.15  # of `ridge`, since these counts are far smaller than those 
 
 @dataclass(frozen=True)
 class Components:
-    bpr: Bpr
+    tastes: Tastes
     neighbours: Neighbours
     translation: Translation
     links: dict[str, sparse.csr_array]  # `scope.link_tables`: history items by items
@@ -51,19 +47,18 @@ class Components:
     scope: Scope
 
     @classmethod
-    def fit(cls, data: Dataset, settings: HybridSettings, seed: int, start: Components | None) -> Components:
-        bpr = Bpr.fit(data, _for_bpr(settings, data), seed, start.bpr if start else None)
+    def fit(cls, data: Dataset, settings: HybridSettings, seed: int, start: Tastes | None) -> Components:
         return cls._counted(
             data,
             settings,
             Scope.of(data),
-            bpr,
+            Tastes.fit(data, settings, seed, start),
             lambda pairs: Translation.from_pairs(data, _for_translation(settings), pairs),
         )
 
     def finish(self, data: Dataset, settings: HybridSettings) -> Components:
-        bpr = self.bpr.finish(data)
-        return self._counted(data, settings, self.scope, bpr, lambda pairs: self.translation.with_pairs(data, pairs))
+        tastes = self.tastes.finish(data)
+        return self._counted(data, settings, self.scope, tastes, lambda pairs: self.translation.with_pairs(data, pairs))
 
     @classmethod
     def _counted(
@@ -71,7 +66,7 @@ class Components:
         data: Dataset,
         settings: HybridSettings,
         scope: Scope,
-        bpr: Bpr,
+        tastes: Tastes,
         translation_from: Callable[[sparse.csr_array], Translation],
     ) -> Components:
         """Everything that follows from counts of pairs, which one job makes.
@@ -91,21 +86,23 @@ class Components:
         if "recent" in counts:
             regressions["recent_neighbours"] = Regression(counts["recent"], width, ridge)
             links = {"recent_shares": shares_of_users(counts["recent"]), "uptake": shares_of_users(counts["uptake"])}
-        links |= dict(zip(regressions, solved(data.context, *regressions.values()), strict=True))
+        weights = solved(data.context, *regressions.values())
+        links |= {name: strongest(each, MOST_LINKS) for name, each in zip(regressions, weights, strict=True)}
         neighbours = Neighbours(settings, links.pop("neighbours"))
         translation = translation_from(counts.get("ordered", counts["all"]).pairs)
         traits = traits_of(data, counts["all"], scope.horizon, scope.kind_numbers(data))
-        return cls(bpr, neighbours, translation, links, traits, scope)
+        return cls(tastes, neighbours, translation, links, traits, scope)
 
     def evidence(self, data: Dataset) -> RDD[tuple[UserBlock, Floats, Evidence]]:
         """Each block with its users' BPR factors."""
         tables, parts, scope = self._tables, self.translation.shared, self.scope.on(data)
-        blocks = data.blocks.zip(self.bpr.factors.users)
+        blocks = data.blocks.zip(self.tastes.bpr.factors.users)
         return blocks.map(lambda pair: (*pair, tables.value.evidence(parts.value, scope)))
 
     def save(self, folder: Folder, data: Dataset) -> None:
-        for name in ("bpr", "neighbours", "translation"):
-            getattr(self, name).save(folder / name, data)
+        self.tastes.save(folder / "bpr", data)
+        self.neighbours.save(folder / "neighbours", data)
+        self.translation.save(folder / "translation", data)
         for name, table in self.links.items():
             save_table(folder, f"{name}.parquet", table)
         folder.write_table("traits.parquet", pa.table(self.traits))
@@ -116,7 +113,7 @@ class Components:
     ) -> Components:
         traits = folder.read_table("traits.parquet")
         return cls(
-            Bpr.load(folder / "bpr", data, _for_bpr(settings, data), renumbering),
+            Tastes.load(folder / "bpr", data, settings, renumbering),
             Neighbours.load(folder / "neighbours", data, settings, renumbering),
             Translation.load(folder / "translation", data, _for_translation(settings), renumbering),
             {name: renumbered(load_table(folder, f"{name}.parquet"), renumbering) for name in scope.link_tables},
@@ -133,14 +130,8 @@ class Components:
             "reverse_neighbours": compact(weights.T),
             "cosines": cosines_of(translation.pairs, self.traits["likes"] * self.traits["brevity"]),
         }
-        return translation.context.broadcast(Tables(links, self.traits, translation.ensemble, self._item_factors))
-
-    @property
-    def _item_factors(self) -> Floats:
-        """BPR's, weighted for the first stage. BPR only ever pushes a new item down, so that gets the mean like's."""
-        factors, likes = self.bpr.factors, self.traits["likes"][:, None]
-        typical = (likes * factors.items).sum(axis=0) / max(likes.sum(), 1)
-        return BPR_WEIGHT * np.where(likes > 0, factors.items, typical)
+        factors = self.tastes.item_factors(self.traits["likes"])
+        return translation.context.broadcast(Tables(links, self.traits, translation.ensemble, factors))
 
 
 def successor_regression(ordered: PairCounts, decay: float, neighbours: int, ridge: float) -> Regression:
@@ -166,11 +157,6 @@ def cosines_of(pairs: sparse.csr_array, totals: Floats) -> sparse.csr_array:
 def shares_of_users(counts: PairCounts) -> sparse.csr_array:
     """For each pair, the share of the first item's users who have the second, shrunk in the same way."""
     return compact(sparse.diags_array(1 / (counts.totals + SHRINKAGE)) @ counts.pairs)
-
-
-def _for_bpr(settings: HybridSettings, data: Dataset) -> HybridSettings:
-    usual = {"epochs": TIMED_BPR_EPOCHS if data.timed else BPR_EPOCHS, "regularization": BPR_REGULARIZATION}
-    return settings.model_copy(update={key: value for key, value in usual.items() if getattr(settings, key) is None})
 
 
 def _for_translation(settings: HybridSettings) -> HybridSettings:

@@ -12,17 +12,18 @@ from novrec.arrays import Flags, Floats, Ints
 from novrec.data.block import UserBlock
 from novrec.data.timeline import DAY
 from novrec.data.trends import fade
-from novrec.kernels.sparse import compact, strongest_products
+from novrec.kernels.sparse import compact, strongest, strongest_products
 from novrec.models.hybrid.own_items import OwnItems
 from novrec.models.hybrid.scope import Scope
 from novrec.models.hybrid.traits import Traits
 from novrec.models.sparse_scores import pruned_histories, weighted_histories
 from novrec.models.translation.ensembles import LogLinear
 from novrec.models.translation.subtranslations import SubTranslations
+from novrec.ranking.dense import SharedRows
 from novrec.ranking.eligibility import Assortment
 from novrec.ranking.index import Fronts, Index
 
-BPR_WEIGHT = 0.5  # in the first stage, where translation weighs 1
+MOST_LINKS = 400  # from one like. A best seller has faint ones to thousands of items, which would cost most of the time
 SLOW_DECAY = 0.8  # for each basket back: a longer memory than the translation model's
 HISTORY_MEMORY = 1.5  # a user's own likes fade this many times more slowly than recent pairs
 GUESSES = 50
@@ -38,7 +39,7 @@ class Tables:
     links: dict[str, sparse.csr_array]  # each is history items by items
     traits: Traits
     ensemble: LogLinear
-    item_factors: Floats  # BPR's, times BPR_WEIGHT
+    item_factors: SharedRows  # BPR's
 
     def evidence(self, parts: SubTranslations, scope: Scope) -> Evidence:
         """It stays with the broadcast, so a worker lays it out once however many blocks it serves."""
@@ -54,14 +55,14 @@ class Evidence:
         self.item_factors, self.traits, self.scope = tables.item_factors, tables.traits, scope
         self.translator, self.new = parts.translator, parts.new
         followers = self.translator.followers
-        self.links = (
-            tables.links | {"followers": followers} | ({"leaders": compact(followers.T)} if scope.ordered else {})
-        )
+        self.links = tables.links | {"followers": followers}
+        if scope.ordered:
+            self.links["leaders"] = strongest(compact(followers.T), MOST_LINKS)
         self.field_weights = tables.ensemble.translation_weights(parts)
         # The part of the translation score that is the same for everyone.
         self.base = tables.ensemble.base(parts) + np.float32(np.log(new_item_discount(self.new))) * self.new
         self.mixture = self.translator.mixture(self.field_weights)
-        self.factor_lengths = np.sqrt(np.einsum("if,if->i", self.item_factors, self.item_factors)) / BPR_WEIGHT
+        self.factor_lengths = np.linalg.norm(self.item_factors.table, axis=1)[self.item_factors.rows]
         self.known = Assortment.of(~self.new)
         self.columns: dict[tuple[str, ...], Floats] = {}  # of item signals, by their names
 

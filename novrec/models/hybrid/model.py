@@ -29,6 +29,7 @@ from novrec.models.hybrid.scope import Scope, revisits
 from novrec.models.hybrid.scoring import blend_examples, hybrid_scorer
 from novrec.models.hybrid.settings import HybridSettings
 from novrec.models.hybrid.signals import signal_names
+from novrec.models.hybrid.tastes import Tastes
 from novrec.models.neighbours.model import Neighbours
 from novrec.models.softmax import Examples
 from novrec.models.translation.model import Translation
@@ -50,7 +51,7 @@ class Hybrid(Model[HybridSettings]):
     networks: dict[bool, Network]  # by whether lists may have repeats. The first is that of the main lists
     blend: dict[str, Any]  # facts about that one
 
-    warm_start_keys: ClassVar = ("factors", "learning_rate", "regularization", "candidates")  # only BPR continues
+    warm_start_keys: ClassVar = ("factors", "learning_rate", "regularization", "candidates")
 
     @classmethod
     def search_space(cls, config: Config) -> dict[str, Range]:
@@ -59,11 +60,11 @@ class Hybrid(Model[HybridSettings]):
 
     @classmethod
     def memory(cls, data: Dataset, settings: HybridSettings) -> Memory:
-        return Bpr.memory(data, settings) + Neighbours.memory(data, settings) + Translation.memory(data, settings)
+        return Tastes.memory(data, settings) + Neighbours.memory(data, settings) + Translation.memory(data, settings)
 
     @classmethod
-    def fit(cls, data: Dataset, settings: HybridSettings, seed: int, start: Self | None = None) -> Self:
-        components = Components.fit(data, settings, seed, start.components if start else None)
+    def fit(cls, data: Dataset, settings: HybridSettings, seed: int, start: Tastes | None = None) -> Self:
+        components = Components.fit(data, settings, seed, start)
         network, facts = _fitted_blend(components, data, data.repeats, seed)
         other = {not data.repeats: _fitted_blend(components, data, not data.repeats, seed)[0]} if data.mixed else {}
         return cls(settings, components, {data.repeats: network} | other, facts)
@@ -80,7 +81,15 @@ class Hybrid(Model[HybridSettings]):
         return self.components.evidence(data).map(lambda each: (each[0], hybrid_scorer(*each, networks)))
 
     def factorisation(self, data: Dataset) -> Factors:
-        return self.components.bpr.factors
+        return self.components.tastes.factorisation(data)
+
+    @property
+    def warm_state(self) -> Tastes:
+        return self.components.tastes
+
+    @classmethod
+    def warm_state_class(cls) -> type[Tastes]:
+        return Tastes
 
     def similar(self, data: Dataset, count: int) -> sparse.csr_array:
         """By neighbour weights. An item with too few, such as a new one, is topped up by content, in lower places."""
@@ -105,7 +114,9 @@ class Hybrid(Model[HybridSettings]):
     def facts(self) -> dict[str, Any]:
         parts = self.components
         fading = {"pair_half_life_days": parts.scope.half_life} if parts.scope.half_life else {}
-        return parts.bpr.facts | parts.neighbours.facts | parts.translation.facts | fading | {"blend": self.blend}
+        return (
+            parts.tastes.bpr.facts | parts.neighbours.facts | parts.translation.facts | fading | {"blend": self.blend}
+        )
 
 
 def topped_up(first: sparse.csr_array, second: sparse.csr_array, count: int) -> sparse.csr_array:

@@ -19,6 +19,7 @@ FEWEST_STEPS, MOST_STEPS = 100, 1200
 PULL, LINEAR_PULL = 5.0, 1.0  # towards the prior, against the loss summed over users: the fewer, the nearer it stays
 HITS_POWER = 0.5  # a user with more hits says more, but each of their hits adds less to their nDCG
 FEWEST_EXAMPLES = 30  # with fewer, the prior stands
+USERS_FOR_SHARES = 50
 
 MOMENTUM, SQUARES_MOMENTUM = 0.9, 0.99  # Adam's
 
@@ -74,8 +75,8 @@ def shares_of(network: Network, parts: Sequence[Examples]) -> dict[str, float]:
     """How much each signal moves the scores within a shortlist, as shares of 1. Empty without examples."""
     if not sum(map(len, parts)):
         return {}
-    examples = Examples.joined(parts).take(slice(200))
-    signals = np.where(examples.filled[..., None], examples.features, examples.features[:, :1])
+    examples = Examples.joined([part.take(slice(-(-USERS_FOR_SHARES // len(parts)))) for part in parts])
+    signals = np.where(examples.filled[..., None], examples.features, examples.features[:, :1]).astype(np.float32)
     scores = network(signals)
     blanked = (np.where(flags, network.means, signals) for flags in np.eye(len(network.names), dtype=bool))
     moves = np.array([(network(each) - scores).std(axis=1).mean() for each in blanked], float)

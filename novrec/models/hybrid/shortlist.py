@@ -8,7 +8,7 @@ import numpy as np
 
 from novrec.arrays import Floats, Ints
 from novrec.kernels.sparse import Links, links
-from novrec.models.hybrid.evidence import BPR_WEIGHT, Histories
+from novrec.models.hybrid.evidence import Histories
 from novrec.ranking.dense import dots
 
 
@@ -34,7 +34,7 @@ class Shortlist:
 
     def factor_products(self, vectors: Floats) -> Floats:
         """Each candidate's BPR factors times one vector for each user."""
-        return dots(vectors, self.evidence.item_factors, self.items) / BPR_WEIGHT
+        return dots(vectors, self.evidence.item_factors, self.items)
 
     @cached_property
     def fields(self) -> Floats:

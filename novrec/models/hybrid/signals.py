@@ -127,7 +127,7 @@ def strongest_neighbour(shortlist: Shortlist) -> Floats:
 
 def neighbour_count(shortlist: Shortlist) -> Floats:
     """log(1 + the likes that have a weight on the item)"""
-    return np.log1p(shortlist.links("whole", "neighbours").count)
+    return _log1p(shortlist.links("whole", "neighbours").count)
 
 
 def strongest_cosine(shortlist: Shortlist) -> Floats:
@@ -137,12 +137,12 @@ def strongest_cosine(shortlist: Shortlist) -> Floats:
 
 def cosine_count(shortlist: Shortlist) -> Floats:
     """log(1 + the likes that are among the item's strongest pairs)"""
-    return np.log1p(shortlist.links("whole", "cosines").count)
+    return _log1p(shortlist.links("whole", "cosines").count)
 
 
 def neighbours_per_like(shortlist: Shortlist) -> Floats:
     """log(1 + 1000·the mean of the likes' neighbour weights on the item)"""
-    return np.log1p(1000 * neighbours_unsquashed(shortlist) / shortlist.histories.likes.lengths[:, None])
+    return _log1p(neighbours_unsquashed(shortlist) * np.float32(1000 / shortlist.histories.likes.lengths[:, None]))
 
 
 def second_step(shortlist: Shortlist) -> Floats:
@@ -162,7 +162,7 @@ def strongest_recent_shares(shortlist: Shortlist) -> Floats:
 
 def recent_share_count(shortlist: Shortlist) -> Floats:
     """log(1 + the latest likes that have such a share)"""
-    return np.log1p(shortlist.links("latest", "recent_shares").count)
+    return _log1p(shortlist.links("latest", "recent_shares").count)
 
 
 def neighbours_of_kind(number: int, shortlist: Shortlist) -> Floats:
@@ -200,7 +200,7 @@ def length_of_user_factors(shortlist: Shortlist) -> Floats:
 
 def factors_of_latest_likes(shortlist: Shortlist) -> Floats:
     """The cosine of q and the weighted sum of the latest likes' factors."""
-    latest = shortlist.histories.latest @ shortlist.evidence.item_factors
+    latest = shortlist.evidence.item_factors.sums(shortlist.histories.latest)
     lengths = shortlist.evidence.factor_lengths[shortlist.items] * np.linalg.norm(latest, axis=1, keepdims=True)
     return shortlist.factor_products(latest) / (lengths + 1e-6)
 
@@ -250,4 +250,9 @@ def age_beside_last_like(shortlist: Shortlist) -> Floats:
 
 
 def _squashed(weights: Floats) -> Floats:
-    return np.log1p(weights / FAINT_LINK)
+    return _log1p(weights / FAINT_LINK)
+
+
+def _log1p(values: Floats) -> Floats:
+    """NumPy's own is several times slower on a CPU without AVX-512."""
+    return np.log(1 + values)

@@ -7,7 +7,6 @@ users by items. This is EASE (Steck 2019) on a sparse support, with the signs of
 from __future__ import annotations
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 from pyspark import SparkContext
@@ -16,7 +15,8 @@ from scipy import sparse
 from novrec.arrays import Floats, Ints
 from novrec.kernels.jit import lean_kernel
 from novrec.kernels.sparse import Arrays, arrays_of, compact, strongest
-from novrec.models.cocounts import PairCounts, item_ranges
+from novrec.models.cocounts import PairCounts
+from novrec.models.ranges import by_ranges
 from novrec.progress import step
 
 # These three were chosen on validation likes of four public logs.
@@ -24,7 +24,7 @@ DROPOUT = 0.3  # a ridge in step with an item's likes, which keeps its effect on
 PRUNED_SHARE = 0.55  # a pruned count is taken as this share of the most it could be. Zero would overweigh neighbours
 SWEEPS = 6
 
-LINKS_PER_TASK = 2_000_000  # about a second's work
+LINKS_PER_TASK = 1_000_000  # about half a second's work
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Regression:
         weights = strongest((counts.pairs if self.targets is None else self.targets)[items], size, 1 / counts.scales)
         diagonal = ((1 + DROPOUT) * counts.totals + self.ridge).astype(np.float32)
         places = np.full(len(diagonal), -1, np.int32)
-        gram, vectors = np.empty((size, size), np.float32), np.empty((3, size), np.float32)
+        gram, vectors = np.empty((size + 1, size + 1), np.float32), np.empty((3, size), np.float32)
         ceilings = np.float32(PRUNED_SHARE) * counts.cutoffs
         _solve(arrays_of(weights), arrays_of(counts.pairs), diagonal, counts.scales, ceilings, places, gram, vectors)
         weights.eliminate_zeros()
@@ -50,16 +50,8 @@ class Regression:
 @step("Regressing items on their neighbours")
 def solved(context: SparkContext, *regressions: Regression) -> list[sparse.csr_array]:
     """For each regression, liked items by the items that they predict. One Spark job shares out ranges of items."""
-    pieces = [
-        (number, slice(*edges))
-        for number, each in enumerate(regressions)
-        for edges in pairwise(item_ranges(np.diff(each.counts.pairs.indptr), LINKS_PER_TASK))
-    ]
-    shared = context.broadcast(regressions)
-    tasks = context.parallelize(pieces, len(pieces))
-    done = tasks.map(lambda piece: (piece[0], shared.value[piece[0]].weights(piece[1]))).collect()
-    shared.destroy()
-    return [compact(sparse.vstack([rows for of, rows in done if of == number]).T) for number in range(len(regressions))]
+    works = [np.diff(each.counts.pairs.indptr) for each in regressions]
+    return [compact(rows.T) for rows in by_ranges(context, Regression.weights, regressions, works, LINKS_PER_TASK)]
 
 
 @lean_kernel
@@ -76,9 +68,10 @@ def _solve(
     """Replace each target's counts by its weights.
 
     Coordinate descent with w >= 0 converges on any non-negative matrix, even one that pruning has left indefinite.
+    The counts of items that are no neighbours go to a spare row and column of `gram`, which is quicker than a branch.
     """
     (target_starts, sources, values), (starts, partners, counts) = targets, pairs
-    residual, scale, ceiling = vectors[0], vectors[1], vectors[2]
+    residual, scale, ceiling, spare = vectors[0], vectors[1], vectors[2], np.uint32(len(gram) - 1)
     for target in range(len(target_starts) - 1):
         near = sources[target_starts[target] : target_starts[target + 1]]
         weights = values[target_starts[target] : target_starts[target + 1]]
@@ -91,9 +84,8 @@ def _solve(
         for a in range(len(near)):
             gram[a, a] = diagonal[near[a]]
             for entry in range(np.uint32(starts[near[a]]), np.uint32(starts[near[a] + 1])):
-                b = places[np.uint32(partners[entry])]
-                if b >= 0:
-                    gram[a, b] = gram[b, a] = counts[entry]
+                other = min(np.uint32(places[np.uint32(partners[entry])]), spare)
+                gram[np.uint32(a), other] = gram[other, np.uint32(a)] = counts[entry]
         for _ in range(SWEEPS):
             for a in range(len(near)):
                 step = max(residual[a] / gram[a, a], -weights[a])

@@ -4,22 +4,26 @@ from __future__ import annotations
 
 import unicodedata
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
+from itertools import islice, pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from icu4py.breakers import WordBreaker
+from pyspark import SparkContext
 
 from novrec.data.catalogue import Catalogue, Feature
+from novrec.data.exchange import shared_out
 from novrec.data.rows import Rows, offsets_of
+from novrec.models.ranges import item_ranges
 
 ID = "item_id"
 
 # A text is read up to its share of the catalogue's segments: words, and the spaces and marks between them.
 CATALOGUE_SEGMENTS = 60_000_000  # about 120 MB of tokens a field
 FEWEST_SEGMENTS, MOST_SEGMENTS = 40, 2_000
-TEXTS_PER_BATCH = 5_000
+BYTES_A_PIECE = 2 << 20  # of text, which takes about half a second
 
 
 @dataclass(frozen=True)
@@ -30,11 +34,11 @@ class Field:
     vocabulary: int  # how many distinct tokens there are
 
 
-def fields_of(catalogue: Catalogue) -> list[Field]:
+def fields_of(context: SparkContext, catalogue: Catalogue) -> list[Field]:
     """The genres and the named features, leaving out any that is empty for every item."""
     genres = catalogue.genres.vectors
     fields = {"genres": Field("genres", "tags", Rows(genres.indptr, genres.indices), genres.shape[1])}
-    fields |= {name: _field(name, feature) for name, feature in catalogue.features.items() if name != ID}
+    fields |= {name: _field(context, name, feature) for name, feature in catalogue.features.items() if name != ID}
     return [field for field in fields.values() if field.vocabulary]
 
 
@@ -46,12 +50,13 @@ def words(texts: pa.Array, segments: int = MOST_SEGMENTS) -> pa.Array:
     return pa.ListArray.from_arrays(offsets_of(is_word)[pieces.offsets], pieces.values.filter(is_word))
 
 
-def _field(name: str, feature: Feature) -> Field:
+def _field(context: SparkContext, name: str, feature: Feature) -> Field:
     values, size = feature.values, len(feature.values)
     if feature.kind == "text":
         segments = int(np.clip(CATALOGUE_SEGMENTS // size, FEWEST_SEGMENTS, MOST_SEGMENTS))
-        batches = (values.slice(start, TEXTS_PER_BATCH) for start in range(0, size, TEXTS_PER_BATCH))
-        values = pa.chunked_array([words(batch, segments) for batch in batches])
+        edges = item_ranges(np.asarray(pc.binary_length(values).fill_null(0)), BYTES_A_PIECE)
+        pieces = [values.take(np.arange(*each)) for each in pairwise(edges)]  # a slice would be pickled whole
+        values = pa.chunked_array(shared_out(context, partial(words, segments=segments), (), pieces))
     if feature.kind == "category":
         owners, mentions = np.arange(size), values
     else:

@@ -16,7 +16,7 @@ from pyspark import SparkContext
 from novrec.arrays import Floats, Hashes, Ints
 from novrec.data.hashing import pair_keys
 from novrec.data.rows import Rows, offsets_of
-from novrec.models.cocounts import item_ranges
+from novrec.models.ranges import item_ranges
 from novrec.models.translation.fields import Field
 
 TOKENS_PER_PIECE = 200_000

@@ -70,7 +70,7 @@ class Translation(Model[TranslationSettings]):
     @classmethod
     def from_pairs(cls, data: Dataset, settings: TranslationSettings, pairs: sparse.csr_array) -> Self:
         """`fit`, for a caller that has counted the pairs of `data` already."""
-        fields, pairs = fields_of(data.catalogue), _strongest_pairs(data, settings, pairs)
+        fields, pairs = fields_of(data.context, data.catalogue), _strongest_pairs(data, settings, pairs)
         given = _given_weights(settings, fields)
         ensemble = ENSEMBLES[settings.ensemble].given(given) if given else _fit_ensemble(data, fields, pairs, settings)
         return cls(settings, data.context, data.timed, fields, pairs, data.counts.item_likes, ensemble)
@@ -107,7 +107,9 @@ class Translation(Model[TranslationSettings]):
         ensemble = ENSEMBLES[weights["ensemble"]](**weights["weights"])
         pairs = renumbered(load_table(folder, "pairs.parquet"), renumbering)
         item_likes = renumbering.astype(np.int64) @ folder.read_table("item_likes.parquet")["likes"].to_numpy()
-        return cls(settings, data.context, data.timed, fields_of(data.catalogue), pairs, item_likes, ensemble)
+        return cls(
+            settings, data.context, data.timed, fields_of(data.context, data.catalogue), pairs, item_likes, ensemble
+        )
 
     @property
     def facts(self) -> dict[str, Any]:

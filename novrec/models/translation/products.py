@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import pairwise
+from functools import partial
 
 import numpy as np
 from pyspark import SparkContext
 from scipy import sparse
 
-from novrec.kernels.sparse import compact, strongest
-from novrec.models.cocounts import item_ranges
+from novrec.kernels.sparse import strongest
+from novrec.models.ranges import by_ranges
 
 ENTRIES_PER_PIECE = 100_000  # each meets one pruned row of the next table, so a piece's product stays near 100 MB
 
@@ -22,21 +22,11 @@ def pruned_products(
 
     One task sums the whole of a row, so the result does not depend on how the rows are shared out.
     """
-    if sum(chain[0].nnz for chain in chains) <= ENTRIES_PER_PIECE:  # done before a job would start
-        return [_product(chain, slice(None), keep) for chain in chains]
-    shared = context.broadcast(chains)
-    pieces = [
-        (number, slice(start, stop))
-        for number, chain in enumerate(chains)
-        for start, stop in pairwise(item_ranges(np.diff(chain[0].indptr), ENTRIES_PER_PIECE))
-    ]
-    spread = context.parallelize(pieces, min(len(pieces), 2 * context.defaultParallelism))
-    done = spread.map(lambda piece: (piece[0], _product(shared.value[piece[0]], piece[1], keep))).collect()
-    shared.unpersist()
-    return [compact(sparse.vstack([rows for of, rows in done if of == number])) for number in range(len(chains))]
+    works = [np.diff(chain[0].indptr) for chain in chains]
+    return by_ranges(context, partial(_product, keep), chains, works, ENTRIES_PER_PIECE)
 
 
-def _product(chain: Sequence[sparse.csr_array], rows: slice, keep: int) -> sparse.csr_array:
+def _product(keep: int, chain: Sequence[sparse.csr_array], rows: slice) -> sparse.csr_array:
     product = chain[0][rows]
     for factor in chain[1:]:
         product = strongest(product @ factor, keep)
