@@ -115,10 +115,16 @@ def strongest(table: sparse.csr_array, count: int, column_weights: Floats | None
     strengths = values.copy() if column_weights is None else values * column_weights.astype(np.float32)[columns]
     kept = np.ones(table.nnz, bool)
     _mark_strongest((starts, columns, strengths), count, np.empty(lengths.max(initial=0), np.int32), kept)
-    offsets = np.append(0, np.minimum(lengths, count).cumsum())
-    pruned = compact(sparse.csr_array((values[kept], columns[kept], offsets), table.shape))
+    pruned = only(table, kept)
     pruned.sort_indices()
     return pruned
+
+
+def only(table: sparse.csr_array, kept: Flags) -> sparse.csr_array:
+    """A compact copy with the flagged entries."""
+    places = np.flatnonzero(kept)
+    offsets = np.searchsorted(places, table.indptr).astype(np.int32)
+    return compact(sparse.csr_array((table.data.take(places), table.indices.take(places), offsets), table.shape))
 
 
 def compact(table: sparse.sparray) -> sparse.csr_array:

@@ -10,7 +10,6 @@ from threadpoolctl import threadpool_limits
 
 from novrec.arrays import Flags, Floats, Ints
 from novrec.data.block import UserBlock
-from novrec.data.validation import fitting_users
 from novrec.kernels.top import tiles
 from novrec.models.sparse_scores import values_at
 from novrec.ranking.eligibility import Eligibility
@@ -46,15 +45,15 @@ class Examples:
 
 
 def shortlist_examples(
-    block: UserBlock, shortlists: Shortlister, width: int, repeats: bool, next_counts_most: bool = False
+    block: UserBlock, chosen: Ints, shortlists: Shortlister, width: int, repeats: bool, next_counts_most: bool = False
 ) -> list[Examples]:
-    """Examples from a block's fitting users, a few at a time. Flat-map this over blocks, collect, and join.
+    """Examples from some measurable users of a block, a few at a time. Flat-map this over blocks, collect, and join.
 
     `width` is the floats that a user takes meanwhile.
     Allow and deny lists are not applied: they say what is in stock, and nothing about taste.
     """
     parts, block = [], replace(block, restrictions={})
-    for users in tiles(fitting_users(block), width):
+    for users in tiles(chosen, width):
         items, features_of = shortlists(users, Eligibility.of(block, users, repeats))
         held_out = block.held_out.take(users)
         weights = np.ones(len(held_out.items), np.float32)

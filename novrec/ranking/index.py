@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from novrec.arrays import Floats, Ints
-from novrec.kernels.sparse import compact, strongest
+from novrec.kernels.sparse import compact, only, strongest
 from novrec.kernels.top import best
 from novrec.ranking.dense import Panels, SharedRows
 from novrec.ranking.eligibility import Assortment
@@ -28,6 +28,18 @@ class Front:
     columns: Ints  # each item's place among them, or -1
     fame: Floats  # for each item; -inf outside the assortment
     is_whole: bool  # whether the assortment has no other items
+    _pruned: dict[int, tuple[sparse.csr_array, sparse.csr_array]] = field(default_factory=dict)
+
+    def pruned(self, by_token: sparse.csr_array | None) -> sparse.csr_array | None:
+        """Each token's links to the whole front, and its strongest to the rest of the assortment."""
+        if by_token is None or self.is_whole:
+            return by_token
+        if id(by_token) not in self._pruned:
+            in_front, behind = self.columns >= 0, (self.columns < 0) & (self.fame > -np.inf)
+            kept, others = (only(by_token, each[by_token.indices]) for each in (in_front, behind))
+            others = strongest(others, ITEMS_A_TOKEN, np.sqrt(np.maximum(self.fame, 0)))
+            self._pruned[id(by_token)] = by_token, compact(kept + others)  # while it is held, no other has its id
+        return self._pruned[id(by_token)][1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +94,7 @@ class Index:
         if front not in self._layouts:
             panels = Panels(np.column_stack([each[front.items] for each in (*self.vectors, self.base)]))
             bases = np.where(front.fame > -np.inf, self.base, -np.inf).astype(np.float32)
-            self._layouts[front] = Layout(panels, bases, self._pruned_tokens(front))
+            self._layouts[front] = Layout(panels, bases, front.pruned(self.by_token))
         return self._layouts[front]
 
     def boosted(self, boosts: Floats) -> Index:
@@ -95,11 +107,3 @@ class Index:
                 index = replace(index, scales=positive if self.scales is None else self.scales * positive)
             self._boosted[id(boosts)] = boosts, index  # while the array is held, no other can have its id
         return self._boosted[id(boosts)][1]
-
-    def _pruned_tokens(self, front: Front) -> sparse.csr_array | None:
-        """Each token's links to the whole front, and its strongest to the rest of the assortment."""
-        if self.by_token is None or front.is_whole:
-            return self.by_token
-        in_front, behind = front.columns >= 0, (front.columns < 0) & (front.fame > -np.inf)
-        kept, others = (compact(self.by_token @ sparse.diags_array(each.astype("f"))) for each in (in_front, behind))
-        return compact(kept + strongest(others, ITEMS_A_TOKEN, np.sqrt(np.maximum(front.fame, 0))))

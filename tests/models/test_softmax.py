@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from novrec.data.validation import fitting_users
 from novrec.models import softmax
 from novrec.models.softmax import Examples, fit_weights, shortlist_examples
 from novrec.ranking.scores import TileScores
@@ -43,6 +44,6 @@ def test_shortlists_leave_out_seen_items_and_users_without_a_hit(monkeypatch):
         scores = TileScores(np.tile(np.arange(5, dtype=np.float32), (len(users), 1)))
         return scores.candidates(2, eligible), lambda items: items[..., None]
 
-    examples = Examples.joined(shortlist_examples(block, shortlists, 5, repeats=False))
+    examples = Examples.joined(shortlist_examples(block, fitting_users(block), shortlists, 5, repeats=False))
     assert examples.features.tolist() == [[[2], [1]]]
     assert examples.hits.tolist() == [[False, True]]

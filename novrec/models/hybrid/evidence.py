@@ -147,7 +147,8 @@ class Histories:
     @cached_property
     def guesses(self) -> sparse.csr_array:
         """Not likes, but the other items that they put the most neighbour weight on, with those sums."""
-        return strongest_products(self.faded, self.evidence.links["recent_neighbours"], GUESSES)
+        likes, table = (self.faded, "recent_neighbours") if self.evidence.scope.horizon else (self.whole, "neighbours")
+        return strongest_products(likes, self.evidence.links[table], GUESSES)
 
     def of_kind(self, number: int) -> sparse.csr_array:
         """The items that have an event of one kind."""

@@ -9,39 +9,26 @@ import numpy as np
 from pyspark import RDD
 from scipy import sparse
 
-from novrec.arrays import Floats
 from novrec.config import Config
 from novrec.data.block import UserBlock
 from novrec.data.dataset import Dataset
-from novrec.data.hashing import uniform
-from novrec.data.validation import FITTING_SHARE
 from novrec.kernels.sparse import compact, strongest
 from novrec.models.base import Memory, Model, Range
 from novrec.models.bpr.model import Bpr
 from novrec.models.factors import Factors
-from novrec.models.hybrid.candidates import shortlist_length
 from novrec.models.hybrid.components import Components
-from novrec.models.hybrid.evidence import Evidence
-from novrec.models.hybrid.hedge import hedged
+from novrec.models.hybrid.fitting import fitted_blends
 from novrec.models.hybrid.migration import upgraded_blend
-from novrec.models.hybrid.network import Network, fit_network, shares_of
-from novrec.models.hybrid.scope import Scope, revisits
-from novrec.models.hybrid.scoring import blend_examples, hybrid_scorer
+from novrec.models.hybrid.network import Network
+from novrec.models.hybrid.scope import Scope
+from novrec.models.hybrid.scoring import hybrid_scorer
 from novrec.models.hybrid.settings import HybridSettings
 from novrec.models.hybrid.signals import signal_names
 from novrec.models.hybrid.tastes import Tastes
 from novrec.models.neighbours.model import Neighbours
-from novrec.models.softmax import Examples
 from novrec.models.translation.model import Translation
-from novrec.progress import step
 from novrec.ranking.scores import Scorer
 from novrec.storage import Folder
-
-# The blend that fitting starts from, and that stands where validation likes are too few to fit one.
-PRIOR = {"neighbours": 0.5, "bpr": 0.2, "translation": 0.3, "best_sellers": 0.5, "own_goal_events": 2.0, "is_own": 1.0}
-MOST_EXAMPLE_VALUES = 150_000_000  # 300 MB on the driver
-
-_EXAMPLES_SALT = 401
 
 
 @dataclass(frozen=True)
@@ -50,6 +37,7 @@ class Hybrid(Model[HybridSettings]):
     components: Components
     networks: dict[bool, Network]  # by whether lists may have repeats. The first is that of the main lists
     blend: dict[str, Any]  # facts about that one
+    final_network: Network | None = None  # that takes that one's place in the final pass
 
     warm_start_keys: ClassVar = ("factors", "learning_rate", "regularization", "candidates")
 
@@ -65,12 +53,12 @@ class Hybrid(Model[HybridSettings]):
     @classmethod
     def fit(cls, data: Dataset, settings: HybridSettings, seed: int, start: Tastes | None = None) -> Self:
         components = Components.fit(data, settings, seed, start)
-        network, facts = _fitted_blend(components, data, data.repeats, seed)
-        other = {not data.repeats: _fitted_blend(components, data, not data.repeats, seed)[0]} if data.mixed else {}
-        return cls(settings, components, {data.repeats: network} | other, facts)
+        return cls(settings, components, *fitted_blends(components, data, seed))
 
     def finish(self, data: Dataset) -> Self:
-        return replace(self, components=self.components.finish(data, self.settings))
+        final = {data.repeats: self.final_network} if self.final_network else {}
+        components = self.components.finish(data, self.settings)
+        return replace(self, components=components, networks=self.networks | final, final_network=None)
 
     def scorers(self, data: Dataset) -> RDD[tuple[UserBlock, Scorer]]:
         names = signal_names(self.components.scope.on(data), self.components.translation.parts.names)
@@ -124,22 +112,3 @@ def topped_up(first: sparse.csr_array, second: sparse.csr_array, count: int) -> 
     others = compact(second - second * (first > 0))
     others.data = -1 / (1 + np.maximum(others.data, 0))
     return strongest(first + others, count)
-
-
-@step("Fitting the blend")
-def _fitted_blend(components: Components, data: Dataset, repeats: bool, seed: int) -> tuple[Network, dict[str, Any]]:
-    """The network for lists with or without `repeats`, and facts about it."""
-    scope = replace(components.scope.on(data), revisits=revisits(data, repeats))
-    names = signal_names(scope, components.translation.parts.names)
-    values = FITTING_SHARE * data.counts.measurable * shortlist_length(scope) * len(names)
-    share = MOST_EXAMPLE_VALUES / max(values, 1)
-    next_counts_most = bool(data.holdout and data.holdout.split == "last")
-
-    def of_block(block: UserBlock, factors: Floats, evidence: Evidence) -> list[Examples]:
-        sampled = block.measuring(uniform(block.keys, _EXAMPLES_SALT) < share).for_repeats(repeats)
-        return blend_examples(sampled, factors, evidence, scope, names, repeats, next_counts_most)
-
-    examples = components.evidence(data).flatMap(lambda each: of_block(*each)).collect()
-    network = fit_network(examples, {name: PRIOR.get(name, 0.0) for name in names}, seed)
-    network = hedged(network, examples) if data.holdout and data.holdout.cut else network
-    return network, {"users": sum(map(len, examples)), "shares": shares_of(network, examples)}

@@ -14,6 +14,7 @@ SHORTEST_HALF_LIFE = 0.7  # of pairs, in horizons. They need more events than be
 # The regressions on recent and on ordered pairs gain from more neighbours, but cost items × neighbours². So they take
 # as many as this much work allows.
 REGRESSION_WORK, FEWEST_NEIGHBOURS, MOST_NEIGHBOURS = 4e8, 60, 200
+MOST_USERS_LOOKING_AHEAD = 100_000  # without times, where it gains about 2%. With only an order it gains nothing
 MOST_KINDS = 6  # of event that get signals of their own: the goals, then the commonest
 
 
@@ -27,6 +28,7 @@ class Scope:
     kinds: list[str] = field(default_factory=list)
     link_tables: list[str] = field(default_factory=list)
     neighbours: int = FEWEST_NEIGHBOURS  # in the regressions on recent and on ordered pairs
+    looks_ahead: bool = False  # whether to follow links a second step, which adds a third to the time of ranking
     # Of the data in hand, and not stored:
     now: float | None = None
     numbers: dict[str, int] = field(default_factory=dict)  # of `kinds`
@@ -37,6 +39,7 @@ class Scope:
         if data.has_clock:
             horizon = (data.holdout and data.holdout.days) or max(USUAL_DAYS, data.trends.half_life)
             half_life = max(round(SHORTEST_HALF_LIFE * horizon, 3), data.trends.half_life)
+        affordable = np.sqrt(REGRESSION_WORK / np.count_nonzero(counts.item_likes))
         return cls(
             data.timed,
             counts.repeated_likes > 0,
@@ -45,11 +48,8 @@ class Scope:
             half_life,
             list(data.kinds[:MOST_KINDS]) if len(data.kinds) > 1 else [],
             ["successors"] * data.timed + ["recent_neighbours", "recent_shares", "uptake"] * data.has_clock,
-            int(
-                np.clip(
-                    np.sqrt(REGRESSION_WORK / np.count_nonzero(counts.item_likes)), FEWEST_NEIGHBOURS, MOST_NEIGHBOURS
-                )
-            ),
+            int(np.clip(affordable, FEWEST_NEIGHBOURS, MOST_NEIGHBOURS)),
+            data.has_clock or (not data.timed and counts.users_with_likes <= MOST_USERS_LOOKING_AHEAD),
         )
 
     def in_horizons(self, days: Floats) -> Floats:

@@ -1,8 +1,8 @@
-"""The hybrid's two stages for one block: as a scorer, and as the source of the examples that fit the blend."""
+"""The hybrid's two stages for one block: a shortlist for each user, and its scores."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +15,6 @@ from novrec.models.hybrid.evidence import FRONT, Evidence, Histories
 from novrec.models.hybrid.network import Network
 from novrec.models.hybrid.scope import Scope
 from novrec.models.hybrid.signals import Signals
-from novrec.models.softmax import Examples, shortlist_examples
 from novrec.ranking.eligibility import Eligibility
 from novrec.ranking.novelty import Shift
 from novrec.ranking.scores import SMALLEST_BOOST, NarrowScorer, Scorer, Scores
@@ -109,30 +108,10 @@ def _log_total(log_odds: Floats, among: Flags) -> Floats:
 
 def hybrid_scorer(block: UserBlock, factors: Floats, evidence: Evidence, networks: Mapping[bool, Network]) -> Scorer:
     blends = {repeats: Blend(evidence, network) for repeats, network in networks.items()}
-    width = max(_width(each.scope, each.network.names) for each in blends.values())
+    width = max(floats_a_user(each.scope, each.network.names) for each in blends.values())
     return NarrowScorer(lambda users: HybridScores(Histories(evidence, block, factors, users), blends), width)
 
 
-def blend_examples(
-    block: UserBlock,
-    factors: Floats,
-    evidence: Evidence,
-    scope: Scope,
-    names: list[str],
-    repeats: bool,
-    next_counts_most: bool,
-) -> list[Examples]:
-    """The fitting users' shortlists, of items that have likes. Half precision is ample, and halves what is sent."""
-    signals = Signals(evidence, names)
-
-    def described(users: Ints, eligible: Eligibility) -> tuple[Ints, Callable[[Ints], Floats]]:
-        histories, known = Histories(evidence, block, factors, users), eligible.within(evidence.known)
-        items = shortlists(histories, scope, by_taste(histories), taste_places(scope), known)
-        return items, lambda items: signals.at(histories, items).astype(np.float16, order="C")
-
-    return shortlist_examples(block, described, _width(scope, names), repeats, next_counts_most)
-
-
-def _width(scope: Scope, names: list[str]) -> int:
+def floats_a_user(scope: Scope, names: list[str]) -> int:
     """The floats that a user takes: a row of the front, and their shortlist's signals."""
     return FRONT + shortlist_length(scope) * len(names)

@@ -50,11 +50,13 @@ CLOCK_LINK_SUMS = {
 def pair_signals(scope: Scope, fields: Sequence[str]) -> dict[str, Signal]:
     """Those that such a log gives. `fields` are the translation model's."""
     plain: list[Signal] = [neighbours_unsquashed, strongest_neighbour, neighbour_count, strongest_cosine, cosine_count]
-    plain += [neighbours_per_like, bpr, bpr_cosine, length_of_user_factors, translation, history_length]
+    plain += [neighbours_per_like, bpr_cosine, translation, history_length]
+    plain += [bpr, length_of_user_factors] * (not scope.horizon)  # these grow as the final pass learns the last days
     plain += [follows_last_basket, precedes_latest_likes, age_beside_last_like, factors_of_latest_likes] * scope.ordered
     plain += [days_away, faded_history_length, appetite_for_new_items] * bool(scope.horizon)
     plain += [strongest_recent_shares, recent_share_count] * bool(scope.horizon)
-    plain += [second_step, strength_of_guesses] * bool(scope.horizon)
+    plain += [second_step, strength_of_guesses] * scope.looks_ahead
+    plain += [second_step_by_cosines] * (scope.looks_ahead and not scope.horizon)
     sums = LINK_SUMS | (COUNTED_LINK_SUMS if scope.counted else {}) | (ORDERED_LINK_SUMS if scope.ordered else {})
     sums |= CLOCK_LINK_SUMS if scope.horizon else {}
     return (
@@ -146,8 +148,13 @@ def neighbours_per_like(shortlist: Shortlist) -> Floats:
 
 
 def second_step(shortlist: Shortlist) -> Floats:
-    """The recent neighbour weights on the item from the user's likeliest next items, each weighted by its own score."""
-    return link_sum("guesses", "recent_neighbours", shortlist)
+    """The neighbour weights on the item from the user's likeliest next items, each weighted by its own score."""
+    return link_sum("guesses", "recent_neighbours" if shortlist.evidence.scope.horizon else "neighbours", shortlist)
+
+
+def second_step_by_cosines(shortlist: Shortlist) -> Floats:
+    """The same, by those items' cosines with it."""
+    return link_sum("guesses", "cosines", shortlist)
 
 
 def strength_of_guesses(shortlist: Shortlist) -> Floats:

@@ -39,9 +39,8 @@ class Effort:
 
     @classmethod
     def of(cls, data: Dataset) -> Effort:
-        if data.has_clock:
-            return cls(16_384, FACTORS // 2, FEWEST_EPOCHS)
-        return cls(65_536, FACTORS, int(np.clip(SAMPLES / data.counts.likes, FEWEST_EPOCHS, 24 if data.timed else 48)))
+        epochs = int(np.clip(SAMPLES / data.counts.likes, FEWEST_EPOCHS, 25 if data.timed else 48))
+        return cls(16_384, FACTORS // 2, epochs) if data.has_clock else cls(65_536, FACTORS, epochs)
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from pyspark import RDD, Broadcast
@@ -99,23 +100,31 @@ class LogLinear:
         """Softmax regression on shortlists of known and new items together."""
         language, translation = FIRST_GUESS * np.eye(len(names))[0], np.full(len(names), FIRST_GUESS)
 
-        def examples(block: UserBlock) -> list[Examples]:
+        def examples(blocks: Iterable[UserBlock]) -> Iterator[tuple[int, list[Examples]]]:
             parts = shared.value
             mixture = parts.translator.mixture(translation)
             index = mixture.index(parts.fronts(FITTING_FRONT), language @ parts.priors)
             groups = {Assortment(~parts.new): KNOWN_PLACES, Assortment(parts.new): NEW_PLACES}
 
-            def shortlists(users: Ints, eligible: Eligibility) -> tuple[Ints, Callable[[Ints], Floats]]:
+            def shortlists(
+                block: UserBlock, users: Ints, eligible: Eligibility
+            ) -> tuple[Ints, Callable[[Ints], Floats]]:
                 histories = parts.translator.histories(block.likes.take(users))
                 search = mixture.search(index, histories)
                 found = [search.found(places, eligible.within(each)).top(places) for each, places in groups.items()]
                 return np.hstack([each.items for each in found]), lambda items: _features(parts, histories, items)
 
-            return shortlist_examples(block, shortlists, FITTING_FRONT, repeats)
+            for block in blocks:
+                users, of_block = fitting_users(block), partial(shortlists, block)
+                yield block.index, shortlist_examples(block, users, of_block, FITTING_FRONT, repeats)
 
         # Shortlists leave out the items that a negative weight would favour, so they cannot vouch for one.
         guess = np.tile([*language, *translation, 0], 2)
-        known, new = fit_weights(blocks.flatMap(examples).collect(), guess, lowest=0).reshape(2, -1)
+        by_block = blocks.coalesce(blocks.context.defaultParallelism).mapPartitions(
+            examples
+        )  # each task makes an index
+        found = [each for _, some in sorted(by_block.collect(), key=lambda pair: pair[0]) for each in some]
+        known, new = fit_weights(found, guess, lowest=0).reshape(2, -1)
         priors, likelihoods = slice(len(names)), slice(len(names), -1)
         return cls(
             language=_named(names, known[priors]),

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from novrec.arrays import Flags, Floats, Ints
 from novrec.data.events import Likes
-from novrec.kernels.sparse import add_product, compact, links, strongest
+from novrec.kernels.sparse import add_product, compact, links, only, strongest
 from novrec.models.sparse_scores import weighted_histories
 from novrec.models.translation import estimation, kernels
 from novrec.models.translation.fields import ID, Field
@@ -118,25 +118,24 @@ class Translator:
     def mixture(self, weights: Floats) -> Mixture:
         """The weighted fields. `weights` is by field, or fields by items. Make one for many tiles."""
         size, weights = self.own.shape[0], self._by_item(weights)
-        followers, by_token = self._weighted(weights)
-        reach = np.diff(by_token.indptr)
+        followers, lifts = self._weighted(weights)
+        reach = np.bincount(lifts.indices, minlength=lifts.shape[1])
         widest = np.argsort(-reach, kind="stable")[: MAX_DENSE_CELLS // size]
         common = widest[reach[widest] > DENSE_SHARE * size]
         stand_ins = weights * ~self.described
         lacking = stand_ins.any(axis=1)
-        rows = [by_token[common].toarray(), stand_ins[lacking]]
+        columns = sparse.hstack([lifts[:, common], sparse.csr_array(stand_ins[lacking].T)], "csr", np.float32)
         loadings = sparse.hstack([self.own[:, common], sparse.csr_array(self.means[:, lacking])])
-        by_token.data[np.repeat(np.isin(np.arange(len(reach)), common), reach)] = 0
-        by_token.eliminate_zeros()
-        return Mixture(followers, self.own, by_token, compact(loadings), np.vstack(rows, dtype=np.float32).T.copy())
+        rare = only(lifts, np.isin(np.arange(len(reach)), common, invert=True)[lifts.indices])
+        return Mixture(followers, self.own, compact(rare.T), compact(loadings), columns.toarray())
 
     def similar(self, context: SparkContext, weights: Floats, count: int, of: Flags | None = None) -> sparse.csr_array:
         """Items by items: the best others for a history of that one item. `of` flags the rows that are wanted."""
         size = self.own.shape[0]
-        followers, by_token = self._weighted(self._by_item(weights))
+        followers, lifts = self._weighted(self._by_item(weights))
         wanted = sparse.diags_array(np.ones(size) if of is None else of.astype(float))
         histories = compact(sparse.hstack([wanted, wanted @ self.own]))
-        table = compact(sparse.vstack([followers, strongest(by_token, max(ITEMS_PER_TOKEN, count + 1))]))
+        table = compact(sparse.vstack([followers, strongest(compact(lifts.T), max(ITEMS_PER_TOKEN, count + 1))]))
         [scores] = pruned_products(context, [(histories, table)], count + 1)
         return strongest(compact(scores - sparse.diags_array(scores.diagonal())), count)
 
@@ -144,10 +143,11 @@ class Translator:
         return np.broadcast_to(np.asarray(weights, np.float32).reshape(len(self.names), -1), self.described.shape)
 
     def _weighted(self, weights: Floats) -> tuple[sparse.csr_array, sparse.csr_array]:
-        """The id's lifts, and the other fields' as tokens by items, with what weighs nothing left out."""
-        followers, by_token = self.followers.copy(), compact(self.lifts.T)
-        followers.data *= weights[0, followers.indices]
-        by_token.data *= weights[np.repeat(self.token_fields, np.diff(by_token.indptr)), by_token.indices]
+        """The id's lifts and the other fields', with what weighs nothing left out."""
+        followers, lifts = self.followers.copy(), self.lifts.copy()
+        followers.data *= weights[0].take(followers.indices)
+        cells = np.repeat(np.arange(0, weights.size, len(weights)), np.diff(lifts.indptr))
+        lifts.data *= weights.T.ravel().take(cells + self.token_fields.take(lifts.indices))
         followers.eliminate_zeros()
-        by_token.eliminate_zeros()
-        return followers, by_token
+        lifts.eliminate_zeros()
+        return followers, lifts
