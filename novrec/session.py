@@ -29,10 +29,13 @@ from novrec.machine import memory_bytes
 from novrec.progress import log, step
 
 HEAP_SHARE = 0.25  # of the machine's or the container's memory. The arrays live in Python workers, which need the rest
-# A batch job wants throughput, and no full collections while the heap and the class space first grow.
+# A batch job wants throughput, and no full collections while the heap and the class space first grow. Java's optimising
+# compiler is kept for the hottest code, or it takes a core from the tasks for much of a short job.
 JAVA_OPTIONS = (
     "-XX:+UseParallelGC -XX:InitialRAMPercentage=8 -Xmn384m -XX:InitialTenuringThreshold=1 -XX:MaxTenuringThreshold=1 "
-    "-XX:MetaspaceSize=256m -XX:+IgnoreUnrecognizedVMOptions -XX:+UseTransparentHugePages"
+    "-XX:MetaspaceSize=256m -XX:+IgnoreUnrecognizedVMOptions -XX:+UseTransparentHugePages "
+    "-XX:Tier4InvocationThreshold=200000 -XX:Tier4MinInvocationThreshold=50000 -XX:Tier4CompileThreshold=500000 "
+    "-XX:Tier4BackEdgeThreshold=1000000"
 )
 
 DEFAULTS = {

@@ -19,7 +19,8 @@ FEWEST_STEPS, MOST_STEPS = 100, 1200
 PULL, LINEAR_PULL = 5.0, 1.0  # towards the prior, against the loss summed over users: the fewer, the nearer it stays
 HITS_POWER = 0.5  # a user with more hits says more, but each of their hits adds less to their nDCG
 FEWEST_EXAMPLES = 30  # with fewer, the prior stands
-USERS_FOR_SHARES = 50
+USERS_FOR_SHARES = 32
+STEP = np.float32(2**-8)  # of a standard deviation
 
 MOMENTUM, SQUARES_MOMENTUM = 0.9, 0.99  # Adam's
 
@@ -66,8 +67,9 @@ def fit_network(parts: Sequence[Examples], prior: Mapping[str, float], seed: int
     means, spreads = seen.mean(axis=0).astype(np.float32), seen.std(axis=0).astype(np.float32)
     # A signal that hardly varied here must not be magnified, since it may vary after the finish.
     spreads = np.maximum(spreads, np.float32(0.05))
+    standard = replace(examples, features=_in_steps(examples.features, means, spreads))
     with threadpool_limits(1):  # so that the machine's cores do not change the bits
-        linear, hidden, thresholds, output = _descend(examples, means, spreads, weights, np.random.default_rng(seed))
+        linear, hidden, thresholds, output = _descend(standard, weights * spreads, np.random.default_rng(seed))
     return Network(names, means, linear / spreads, hidden / spreads[:, None], thresholds, output)
 
 
@@ -88,8 +90,10 @@ def loss_and_gradients(parameters: Sequence[Floats], examples: Examples) -> tupl
     scores, units = _forward(signals, *parameters)
     loss, slopes = softmax_loss(scores.reshape(examples.hits.shape), examples)
     slopes = slopes.ravel()
-    active = (units > 0) * slopes[:, None]
-    return loss, [slopes @ signals, (signals.T @ active) * output, active.sum(axis=0) * output, slopes @ units]
+    of_output, active = slopes @ units, (units > 0).astype(units.dtype)
+    of_thresholds = slopes @ active
+    active *= slopes[:, None]
+    return loss, [slopes @ signals, (signals.T @ active) * output, of_thresholds * output, of_output]
 
 
 def _forward(
@@ -101,11 +105,17 @@ def _forward(
     return signals @ linear + units @ output, units
 
 
-def _descend(
-    examples: Examples, means: Floats, spreads: Floats, prior: Floats, rng: np.random.Generator
-) -> list[Floats]:
-    """Adam (Kingma and Ba), with a rate that falls to 0 over the second half, on standardised signals."""
-    prior = prior * spreads
+def _in_steps(signals: Floats, means: Floats, spreads: Floats) -> np.ndarray:
+    """Standardised signals as 16-bit multiples of STEP, which become floats many times faster than halves do."""
+    steps = np.empty(signals.shape, np.int16)
+    for first in range(0, len(signals), BATCH):
+        some = (signals[first : first + BATCH] - means) / (spreads * STEP)
+        steps[first : first + BATCH] = np.rint(some).clip(-(2**15), 2**15 - 1)
+    return steps
+
+
+def _descend(examples: Examples, prior: Floats, rng: np.random.Generator) -> list[Floats]:
+    """Adam (Kingma and Ba), with a rate that falls to 0 over the second half. The features are `_in_steps`."""
     hidden = rng.standard_normal((len(prior), UNITS), np.float32) / len(prior) ** 0.5
     parameters = [prior.copy(), hidden, np.zeros(UNITS, np.float32), np.zeros(UNITS, np.float32)]
     anchors, pulls = [prior, *map(np.zeros_like, parameters[1:])], (LINEAR_PULL, PULL, 0, PULL)
@@ -113,7 +123,7 @@ def _descend(
     steps = int(np.clip(EPOCHS * len(examples) / BATCH, FEWEST_STEPS, MOST_STEPS))
     for done in range(1, steps + 1):
         batch = examples.take(rng.integers(len(examples), size=BATCH))
-        _, gradients = loss_and_gradients(parameters, replace(batch, features=(batch.features - means) / spreads))
+        _, gradients = loss_and_gradients(parameters, replace(batch, features=batch.features * STEP))
         rate = LEARNING_RATE * min(1, 2 * (1 - done / steps))
         rate *= (1 - SQUARES_MOMENTUM**done) ** 0.5 / (1 - MOMENTUM**done)
         for values, gradient, anchor, pull, (mean, square) in zip(

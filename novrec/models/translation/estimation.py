@@ -94,4 +94,4 @@ def _inverse(values: Floats) -> Floats:
 
 
 def _log1p(table: sparse.csr_array) -> sparse.csr_array:
-    return compact(table.log1p())
+    return compact(sparse.csr_array((np.log(1 + table.data), table.indices, table.indptr), table.shape))

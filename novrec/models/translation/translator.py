@@ -39,8 +39,11 @@ class Mixture:
     def index(self, fronts: Fronts, base: Floats) -> Index:
         return Index(fronts, base.astype(np.float32), [self.common], self.rare, log_odds=True)
 
-    def search(self, index: Index, histories: sparse.csr_array) -> Search:
+    def search(self, index: Index, histories: sparse.csr_array, most_tokens: int | None = None) -> Search:
+        """With `most_tokens`, only a user's weightiest rare tokens count, so the scores are not exact."""
         vectors, tokens = (histories @ self.loadings).toarray(), histories @ self.own if self.rare.nnz else None
+        if tokens is not None and most_tokens:
+            tokens = strongest(tokens, most_tokens, (np.diff(self.rare.indptr) > 0).astype(np.float32))
         return Search(index, histories.shape[0], [vectors], [(histories, self.followers)], tokens)
 
     def tile(self, histories: sparse.csr_array) -> Floats:
