@@ -10,9 +10,9 @@ import click
 from pyarrow import parquet
 
 from benchmarks.logs import LOGS, Log
-from benchmarks.measuring import BIN, cost_of, print_header, print_row, write_config
+from benchmarks.measuring import BIN, cost_of, print_header, print_row
 
-SHAPES = ("small", "long-histories", "uuids", "long-texts", "million-items")
+SHAPES = ("small", "long-histories", "uuids", "long-texts")
 KINDS = ("popular", "bpr-dist", "neighbours", "translation", "hybrid", "als")
 INTERFACES = ("CLI", "spark-submit", "Python")
 STUDIES = {"sweep": {"weights": [0, 0.3, 0.6]}, "tune": {"trials": 2}}
@@ -36,7 +36,7 @@ def command_line(interface: str, command: str, config: Path) -> list[object]:
 
 def seconds_of_run(log: Log, kind: str, interface: str) -> str:
     with tempfile.TemporaryDirectory() as scratch:
-        cost = cost_of(command_line(interface, "run", write_config(log, Path(scratch), {"kind": kind})))
+        cost = cost_of(command_line(interface, "run", log.job().write_config(Path(scratch), model={"kind": kind})))
     return f"{cost.seconds:.0f} ({cost.peak_gb:.1f} GB)"
 
 
@@ -67,7 +67,7 @@ def commands(logs: tuple[str, ...]) -> None:
         user = parquet.read_table(log.written() / "test.parquet")["user_id"][0]
         for interface in INTERFACES[:2]:
             with tempfile.TemporaryDirectory() as scratch:
-                config = write_config(log, Path(scratch), {}, **STUDIES)
+                config = log.job().write_config(Path(scratch), **STUDIES)
                 lines = [command_line(interface, name, config) + ["--user", user] * (name == "show") for name in names]
                 print_row(log.name, interface, *(f"{cost_of(line).seconds:.1f}" for line in lines))
 

@@ -30,17 +30,22 @@ from novrec.ranking.policy import ListPolicy
 from novrec.ranking.rank import rank
 
 EPOCHS, REPEATS, RANKED_USERS = 10, 3, 30_000
+THREAD_PAIRS = 15
 
 
 def median_seconds(tasks: dict[str, Callable[[], object]]) -> dict[str, float]:
+    return {name: statistics.median(each) for name, each in seconds_of(tasks, REPEATS).items()}
+
+
+def seconds_of(tasks: dict[str, Callable[[], object]], turns: int) -> dict[str, list[float]]:
     """The tasks take turns, so that a noisy moment does not fall on one alone."""
     seconds: dict[str, list[float]] = {name: [] for name in tasks}
-    for _ in range(REPEATS):
+    for _ in range(turns):
         for name, task in tasks.items():
             started = time.perf_counter()
             task()
             seconds[name].append(time.perf_counter() - started)
-    return {name: statistics.median(each) for name, each in seconds.items()}
+    return seconds
 
 
 def rows_of(matrix: sparse.csr_matrix) -> Rows:
@@ -62,12 +67,14 @@ def training(likes: sparse.csr_matrix, genres: Genres) -> peers.Factors:
         "implicit": theirs,
         "novrec, 1 candidate": ours(1, 0.0, 1),
         "novrec, the paper's settings": ours(4, 0.8, 1),
-        "novrec, the paper's settings, 2 threads": ours(4, 0.8, 2),
     }
     seconds = median_seconds(tasks)
     print_header("training", "million samples a second", "times implicit's")
     for name, each in seconds.items():
         print_row(name, f"{likes.nnz * EPOCHS / each / 1e6:.1f}", f"{seconds['implicit'] / each:.1f}")
+    turns = seconds_of({"one": ours(4, 0.8, 1), "two": ours(4, 0.8, 2)}, THREAD_PAIRS)
+    gains = np.quantile(np.divide(turns["one"], turns["two"]), [0.5, 0.25, 0.75])
+    print("\nTwo lock-free threads give {:.2f} times one; the quartiles are {:.2f} and {:.2f}.".format(*gains))
     near, sgd = NearItems.of(genres, None), Sgd(0.01, 0.02, 4, 0.0)
     learned = train_block(rows_of(likes), users, items, near, sgd, 5 * EPOCHS, rng)
     return learned.user_factors, learned.item_factors
@@ -101,7 +108,7 @@ def ranking(factors: peers.Factors, seen: sparse.csr_matrix, genres: Genres) -> 
 
 def main() -> None:
     folder = LOGS["20m"].written()
-    _, item_ids, likes, seen = peers.read(folder / "parquet")
+    _, item_ids, likes, seen = peers.read(folder / "parquet", min_rating=5)
     items = parquet.read_table(folder / "items.parquet")
     genres = Genres.of(
         pc.split_pattern(items["genres"].take(pc.index_in(item_ids, items["item_id"])), "|").combine_chunks()

@@ -13,11 +13,12 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv, parquet
 
+from benchmarks.jobs import Job
+
 DATA = Path("data/benchmarks")
 GENRES, NICHES, WORDS = 20, 80, 30_000
 ROWS_A_FILE = 2_500_000
-LIKED_SHARE, TEST_SHARE = 0.132, 0.2
-TESTED_USERS = 20_000  # only these have likes held out, which keeps scoring quick
+START, CUT, END = 1_000_000_000, 1_392_000_000, 1_400_000_000  # the likes from the cut on are the test
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Log:
     items: int = 27_000
     rows_a_user: int = 206  # before repeats are removed
     skew: float = 2.0  # of item fame
+    liked_share: float = 0.132
     uuids: bool = False
     words: int = 0  # in each item's description
     seed: int = 8
@@ -44,6 +46,16 @@ class Log:
                 mark.write_text(repr(self))
         return self.folder
 
+    def job(self, ratings: str = "parquet", timed: bool = False) -> Job:
+        folder = self.written(with_csv=ratings == "csv").resolve()
+        interactions = {"path": str(folder / ratings), "rating": "rating", "min_rating": 5}
+        items = {"path": str(folder / "items.parquet"), "genres": "genres", "title": "title"}
+        tables = {
+            "interactions": interactions | ({"time": "timestamp"} if timed else {}),
+            "items": items | ({"features": {"description": "text"}} if self.words else {}),
+        }
+        return Job(tables, folder / "test.parquet")
+
     def _write(self, with_csv: bool) -> None:
         rng = np.random.default_rng(self.seed)
         for name in ("parquet", "csv"):
@@ -60,14 +72,14 @@ class Log:
                     "user_id": user_ids.take(first + users),
                     "item_id": item_ids.take(items),
                     "rating": np.where(liked, 10, rng.integers(1, 10, len(users))) / 2,
-                    "timestamp": rng.integers(10**9, 14 * 10**8, len(users)),
+                    "timestamp": rng.integers(START, END, len(users)),
                 }
             )
-            tested = liked & (first + users < TESTED_USERS) & (rng.random(len(users)) < TEST_SHARE)
-            tests.append(rows.filter(tested).select(["user_id", "item_id"]))
-            parquet.write_table(rows.filter(~tested), self.folder / f"parquet/{part:04}.parquet")
+            later = rows["timestamp"].to_numpy() >= CUT
+            tests.append(rows.filter(later & liked).select(["user_id", "item_id"]))
+            parquet.write_table(rows.filter(~later), self.folder / f"parquet/{part:04}.parquet")
             if with_csv:
-                csv.write_csv(rows.filter(~tested), self.folder / f"csv/{part:04}.csv")
+                csv.write_csv(rows.filter(~later), self.folder / f"csv/{part:04}.csv")
         parquet.write_table(pa.concat_tables(tests), self.folder / "test.parquet")
 
     def _ids(self, count: int, rng: np.random.Generator) -> pa.Array:
@@ -80,7 +92,9 @@ class Log:
         commonness /= commonness.sum()
         has_genre = rng.random((self.items, GENRES)) < commonness
         has_genre[np.arange(self.items), rng.choice(GENRES, NICHES, p=commonness)[niches]] = True
-        genres = ["|".join(f"genre {genre}" for genre in np.flatnonzero(row)) for row in has_genre]
+        mixes, mix_of = np.unique(has_genre @ (1 << np.arange(GENRES)), return_inverse=True)
+        spelled = ["|".join(f"genre {genre}" for genre in range(GENRES) if mix >> genre & 1) for mix in mixes.tolist()]
+        genres = pa.array(spelled).take(mix_of)
         columns = {"item_id": ids, "title": [f"Item {item}" for item in range(self.items)], "genres": genres}
         if self.words:
             common = rng.zipf(1.2, (self.items, self.words))
@@ -94,7 +108,7 @@ class Log:
         """User, item and whether it is liked, once for each pair."""
         activity = np.minimum(0.13 + 0.87 * rng.lognormal(-0.72, 1.2, count), 60) * self.rows_a_user
         users = np.repeat(np.arange(count), np.ceil(activity).astype(int))
-        liked = rng.random(len(users)) < LIKED_SHARE
+        liked = rng.random(len(users)) < self.liked_share
         in_niche = rng.random(len(users)) < np.where(liked, 0.75, 0.03)
         cumulative = np.cumsum(fame)
         edges = np.concatenate([[0], cumulative])[np.searchsorted(niches, np.arange(NICHES + 1))]
@@ -116,7 +130,10 @@ LOGS = {
         Log("200m", users=1_380_000),
         Log("small", users=3000, items=2000, rows_a_user=60, words=20, seed=11),
         Log("long-histories", users=2000, items=50_000, rows_a_user=4000, skew=1.0, seed=12),
-        Log("million-items", users=20_000, items=1_000_000, skew=1.0, seed=13),
+        *(
+            Log(f"{name}-items", users=100_000, items=items, rows_a_user=30, skew=1.0, liked_share=1.0, seed=13)
+            for name, items in {"25k": 25_000, "1m": 10**6, "10m": 10**7}.items()
+        ),
         Log("uuids", users=50_000, items=10_000, rows_a_user=100, uuids=True, seed=14),
         Log("long-texts", users=20_000, items=10_000, rows_a_user=80, words=1000, seed=15),
     )

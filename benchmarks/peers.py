@@ -1,15 +1,12 @@
-"""Each peer's whole job, from a ratings file to Parquet lists with seen items removed, on every core.
-
-python -m benchmarks.peers NAME RATINGS LISTS
-"""
+"""Each peer's whole job, from a log to Parquet lists, on every core. Seen items are removed unless they may repeat."""
 
 from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
+import click
 import numpy as np
 import pyarrow as pa
 from pyarrow import dataset, parquet
@@ -51,19 +48,12 @@ def cornac_bpr(likes: sparse.csr_matrix) -> Factors:
     return _with_bias(model.u_factors, model.i_factors, model.i_biases)
 
 
-def lightfm_bpr(likes: sparse.csr_matrix) -> Factors:
-    from lightfm import LightFM
-
-    model = LightFM(FACTORS, loss="bpr", random_state=1).fit(likes.tocoo(), epochs=EPOCHS, num_threads=CORES)
-    return _with_bias(model.user_embeddings, model.item_embeddings, model.item_biases)
-
-
 def _with_bias(users: np.ndarray, items: np.ndarray, biases: np.ndarray) -> Factors:
     return np.column_stack([users, np.ones(len(users), users.dtype)]), np.column_stack([items, biases])
 
 
 def recommend(factors: Factors, seen: sparse.csr_matrix, threads: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """implicit's batch `recommend` ranks for them all, since Cornac and LightFM rank only a user at a time."""
+    """implicit's batch `recommend` ranks for them all, since Cornac ranks only a user at a time."""
     from implicit.cpu.als import AlternatingLeastSquares
 
     with threadpool_limits(1, "blas"):
@@ -72,17 +62,22 @@ def recommend(factors: Factors, seen: sparse.csr_matrix, threads: int = 0) -> tu
     return model.recommend(np.arange(seen.shape[0]), seen, N=SIZE)
 
 
-def read(ratings: Path) -> tuple[pa.Array, pa.Array, sparse.csr_matrix, sparse.csr_matrix]:
-    """User ids, item ids, the five-star ratings, and all ratings."""
-    rows = dataset.dataset(ratings, format=ratings.name).to_table(["user_id", "item_id", "rating"])
+def format_of(log: Path) -> str:
+    return "csv" if log.name == "csv" else "parquet"
+
+
+def read(log: Path, min_rating: float | None) -> tuple[pa.Array, pa.Array, sparse.csr_matrix, sparse.csr_matrix]:
+    """User ids, item ids, the likes with how often each was logged, and all that was seen."""
+    rows = dataset.dataset(log, format=format_of(log)).to_table(["user_id", "item_id"] + ["rating"] * bool(min_rating))
     users, items = (rows[name].dictionary_encode().combine_chunks() for name in ("user_id", "item_id"))
-    seen = sparse.csr_matrix((rows["rating"].to_numpy(), (users.indices, items.indices)), dtype=np.float32)
-    return users.dictionary, items.dictionary, (seen >= 5).astype(np.float32), seen
+    values = rows["rating"].to_numpy() if min_rating else np.ones(len(rows), np.float32)
+    seen = sparse.csr_matrix((values, (users.indices, items.indices)), dtype=np.float32)
+    return users.dictionary, items.dictionary, (seen >= min_rating).astype(np.float32) if min_rating else seen, seen
 
 
-def on_one_machine(fit: Callable[[sparse.csr_matrix], Factors], ratings: Path, lists: Path) -> None:
-    user_ids, item_ids, likes, seen = read(ratings)
-    items, scores = recommend(fit(likes), seen)
+def on_one_machine(name: str, log: Path, lists: Path, min_rating: float | None, repeats: bool) -> None:
+    user_ids, item_ids, likes, seen = read(log, min_rating)
+    items, scores = recommend(FITS[name](likes), sparse.csr_matrix(seen.shape, dtype=np.float32) if repeats else seen)
     columns = {
         "user_id": user_ids.take(np.repeat(np.arange(len(items)), SIZE)),
         "item_id": item_ids.take(items.ravel()),
@@ -92,8 +87,8 @@ def on_one_machine(fit: Callable[[sparse.csr_matrix], Factors], ratings: Path, l
     parquet.write_table(pa.table(columns), lists)
 
 
-def mllib_als(ratings: Path, lists: Path) -> None:
-    """MLlib cannot leave out seen items, so it lists five times too many and they are removed after."""
+def mllib_als(log: Path, lists: Path, min_rating: float | None, repeats: bool) -> None:
+    """MLlib cannot leave out seen items, so without repeats it lists five times too many and they are removed after."""
     from pyspark.ml.recommendation import ALS
     from pyspark.sql import SparkSession, Window
     from pyspark.sql import functions as F
@@ -105,27 +100,41 @@ def mllib_als(ratings: Path, lists: Path) -> None:
     if blas != "JNIBLAS":
         sys.exit(f"MLlib found {blas}, not a native BLAS. Install OpenBLAS, such as Debian's libopenblas0.")
     schema = "user_id long, item_id long, rating double, timestamp long"
-    rows = spark.read.schema(schema).format(ratings.name).option("header", True).load(str(ratings))
-    als = ALS(rank=FACTORS, implicitPrefs=True, alpha=10, userCol="user_id", itemCol="item_id", seed=1)
-    model = als.fit(rows.where("rating >= 5").withColumn("rating", F.lit(1.0)))
-    best = model.recommendForAllUsers(5 * SIZE).select("user_id", F.inline("recommendations"))
-    unseen = best.join(rows, ["user_id", "item_id"], "left_anti").withColumnRenamed("rating", "score")
+    rows = spark.read.csv(str(log), schema, header=True) if format_of(log) == "csv" else spark.read.parquet(str(log))
+    if min_rating:
+        likes = rows.where(F.col("rating") >= min_rating).withColumn("count", F.lit(1.0))
+    else:
+        likes = rows.groupBy("user_id", "item_id").count()
+    columns = {"userCol": "user_id", "itemCol": "item_id", "ratingCol": "count"}
+    model = ALS(rank=FACTORS, implicitPrefs=True, alpha=10, seed=1, **columns).fit(likes)
+    best = model.recommendForAllUsers(SIZE if repeats else 5 * SIZE).select("user_id", F.inline("recommendations"))
+    best = best if repeats else best.join(rows, ["user_id", "item_id"], "left_anti")
+    best = best.withColumnRenamed("rating", "score")
     rank = F.row_number().over(Window.partitionBy("user_id").orderBy(F.desc("score")))
-    unseen.withColumn("rank", rank).where(F.col("rank") <= SIZE).write.parquet(str(lists))
+    best.withColumn("rank", rank).where(F.col("rank") <= SIZE).write.parquet(str(lists))
     spark.stop()
 
 
 FITS = {
     "implicit-bpr": implicit_bpr,
     "cornac-bpr": cornac_bpr,
-    "lightfm-bpr": lightfm_bpr,
     "implicit-als": implicit_als,
 }
 PEERS = (*FITS, "mllib-als")
 
-if __name__ == "__main__":
-    name, ratings, lists = sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3])
+
+@click.command(help=__doc__)
+@click.argument("name", type=click.Choice(PEERS))
+@click.argument("log", type=click.Path(path_type=Path))
+@click.argument("lists", type=click.Path(path_type=Path))
+@click.option("--min-rating", type=float)
+@click.option("--repeats", is_flag=True)
+def main(name: str, log: Path, lists: Path, min_rating: float | None, repeats: bool) -> None:
     if name in FITS:
-        on_one_machine(FITS[name], ratings, lists)
+        on_one_machine(name, log, lists, min_rating, repeats)
     else:
-        mllib_als(ratings, lists)
+        mllib_als(log, lists, min_rating, repeats)
+
+
+if __name__ == "__main__":
+    main()

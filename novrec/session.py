@@ -53,6 +53,9 @@ LOCAL_WORKERS = {
     "spark.sql.execution.pyspark.udf.simplifiedTraceback.enabled": "false",  # or frames start a daemon of their own
     "spark.executorEnv.PYTHONPATH": str(Path(__file__).parents[1]),  # the daemon starts before --py-files arrive
     "spark.python.unix.domain.socket.enabled": "true",
+    # Or glibc hands each freed array back to the system, and the next one is paged in anew.
+    "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(256 << 20),
 }
 
 
