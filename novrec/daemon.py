@@ -26,9 +26,9 @@ def main() -> None:
     import novrec.data.loading
     import novrec.models.bpr.model
     import novrec.runs.contents  # noqa: F401
-    from novrec.ranking.dense import nearest
+    from novrec.ranking.similar import similar_by_cosine
 
-    nearest(np.ones((2, 1), np.float32), np.arange(2), 1, np.arange(2))  # loads Numba and the ranking kernels
+    similar_by_cosine(np.ones((2, 1), np.float32), np.ones(2, int), 1)[:]  # loads Numba and the ranking kernels
     gc.freeze()  # a worker collects garbage after every task, and need not look through the libraries
     gc.enable()
     pyspark.daemon.manager()

@@ -17,7 +17,7 @@ from novrec.arrays import Ints
 from novrec.data.block import UserBlock
 from novrec.data.catalogue import positions_in
 from novrec.data.dataset import Dataset
-from novrec.data.exchange import chunks_of, gathered, homes_of, split_by_block
+from novrec.data.exchange import chunks_of, gathered, homes_of, paired, split_by_block
 from novrec.data.rows import Rows
 from novrec.models.base import Model
 from novrec.ranking.given import scores_of
@@ -96,7 +96,7 @@ def with_rows(model: Model, data: Dataset, rows: DataFrame) -> Scorers:
     count = data.blocks.getNumPartitions()
     parts = gathered(chunks_of(rows.dropna()).flatMap(lambda chunk: split_by_block(chunk, count)), count)
     asked = copy.copy(data)  # unlike `replace`, this keeps the counts that the dataset has already made
-    vars(asked)["blocks"] = data.blocks.zip(parts).map(lambda pair: _AskedBlock(**vars(pair[0]), rows=pair[1]))
+    vars(asked)["blocks"] = paired(data.blocks, parts).map(lambda pair: _AskedBlock(**vars(pair[0]), rows=pair[1]))
     return model.scorers(asked)
 
 

@@ -22,7 +22,7 @@ from novrec.api.lookups import Request, Scorers, lists_now, with_rows
 from novrec.config import Config
 from novrec.config.lists import MAX_LIST_SIZE
 from novrec.data.dataset import Dataset
-from novrec.data.exchange import frame_of
+from novrec.data.exchange import frame_of, paired
 from novrec.data.loading import ids_fit
 from novrec.errors import InputError
 from novrec.inputs.names import column_named, quoted
@@ -30,7 +30,8 @@ from novrec.inputs.source import sent
 from novrec.models.base import Model
 from novrec.models.factors import Factors, as_lists
 from novrec.ranking.serving import RECOMMENDATIONS, Serving, table_of
-from novrec.ranking.tables import lists_schema, similar_schema, similar_table
+from novrec.ranking.similar import similar_schema, similar_tables
+from novrec.ranking.tables import lists_schema
 from novrec.runs.saved import record_of, save_model
 from novrec.storage import Folder
 from novrec.training.figures import novelty_weights
@@ -95,8 +96,9 @@ class Recommender:
         """item_id, similar_item_id, rank, score."""
         data, lists = self._data, self._config.lists
         lists = lists.model_copy(update={"size": _checked(size) or lists.size})
-        table = similar_table(partial(self._model.similar, data), data, lists)
-        return frame_of(data.spark, data.context.parallelize([table], 1), similar_schema(data))
+        return frame_of(
+            data.spark, similar_tables(partial(self._model.similar, data), data, lists), similar_schema(data)
+        )
 
     def item_factors(self) -> DataFrame:
         """item_id and factors, for the whole catalogue. The hybrid gives those of its BPR."""
@@ -107,7 +109,7 @@ class Recommender:
     def user_factors(self) -> DataFrame:
         """user_id and factors, for each user who has a like."""
         data = self._data
-        tables = data.blocks.zip(self._factors.users).map(
+        tables = paired(data.blocks, self._factors.users).map(
             lambda pair: pa.table({"user_id": pair[0].user_ids, "factors": as_lists(pair[1])}).filter(
                 pair[0].likes.lengths > 0
             )

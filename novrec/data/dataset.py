@@ -99,7 +99,7 @@ class Dataset:
     @cached_property
     def counts(self) -> Counts:
         size = len(self.catalogue)
-        return added_up(self.blocks.map(lambda block: Counts.of(block, size)), Counts.__add__)
+        return added_up(self.blocks.map(lambda block: Counts.of(block, size)), Counts.__add__, 16 * size)
 
     @property
     def has_clock(self) -> bool:
@@ -127,7 +127,7 @@ class Dataset:
                 np.minimum.at(first, events.items, 0 if events.times is None else events.times)
             return first
 
-        return added_up(self.blocks.map(of_block), np.minimum)
+        return added_up(self.blocks.map(of_block), np.minimum, 8 * size)
 
     def map(self, change: Callable[[UserBlock], UserBlock]) -> Dataset:
         """The dataset with each block changed. The change keeps the users, and is redone at each use."""

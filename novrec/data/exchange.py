@@ -7,6 +7,7 @@ way, `mapInArrow`, takes five times as long there.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import parquet
 from pyspark import RDD, SparkContext
-from pyspark.serializers import NoOpSerializer
+from pyspark.serializers import NoOpSerializer, PairDeserializer
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import to_arrow_schema
@@ -29,11 +30,12 @@ from novrec.storage import Folder
 CHUNK_ROWS = 2_000_000  # what a task holds at a time
 BATCH_ROWS = 65_536
 BATCH_SETTING = "spark.sql.execution.arrow.maxRecordsPerBatch"
-PARTS_ADDED_ON_DRIVER = 32
+PARTS_ADDED_ON_DRIVER, BYTES_ADDED_ON_DRIVER = 32, 256 << 20
 TASKS_A_CORE = 4  # so that no core waits long for the last task
 ID_COLUMNS = ("user_id", "item_id")
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 
 def chunks_of(frame: DataFrame) -> RDD[pa.Table]:
@@ -172,9 +174,23 @@ def split_by_block(chunk: pa.Table, blocks: int) -> Iterator[tuple[int, pa.Table
         yield block, pa.table({"user_id": own, **{name: others[name].take(rows) for name in others.column_names}})
 
 
-def added_up(parts: RDD[T], add: Callable[[T, T], T]) -> T:
-    """The sum of parts that may each be as large as the catalogue. Many are first added on the executors."""
-    return parts.reduce(add) if parts.getNumPartitions() <= PARTS_ADDED_ON_DRIVER else parts.treeReduce(add)
+def added_up(parts: RDD[T], add: Callable[[T, T], T], part_bytes: int = 1) -> T:
+    """The sum of parts that may each be as large as the catalogue. Many, or large ones, are first added in groups."""
+    most = int(np.clip(BYTES_ADDED_ON_DRIVER // part_bytes, 1, PARTS_ADDED_ON_DRIVER))
+    while (count := parts.getNumPartitions()) > most:
+        groups = max(most, count // PARTS_ADDED_ON_DRIVER)
+        keyed = parts.mapPartitionsWithIndex(partial(_keyed, groups))
+        parts = keyed.partitionBy(groups, int).values().mapPartitions(partial(_sum_of, add))
+    return parts.reduce(add)
+
+
+def _keyed(groups: int, index: int, parts: Iterable[T]) -> Iterator[tuple[int, T]]:
+    return ((index % groups, part) for part in parts)
+
+
+def _sum_of(add: Callable[[T, T], T], parts: Iterable[T]) -> Iterator[T]:
+    for first in (rest := iter(parts)):
+        yield reduce(add, rest, first)
 
 
 def shared_out(
@@ -187,6 +203,16 @@ def shared_out(
     done = context.parallelize(pieces, tasks).map(lambda piece: work(*shared.value, piece)).collect()
     shared.destroy()
     return done
+
+
+def paired(some: RDD[T], others: RDD[U]) -> RDD[tuple[T, U]]:
+    """`zip`, for one element in each partition.
+
+    PySpark's own would first pickle both sides anew, in two more workers. Workers that change roles from task to task
+    also load each broadcast again.
+    """
+    both = PairDeserializer(some._jrdd_deserializer, others._jrdd_deserializer)
+    return RDD(some._jrdd.zip(others._jrdd), some.context, both)
 
 
 def gathered(parts: RDD[tuple[int, T]], count: int) -> RDD[list[T]]:

@@ -67,7 +67,9 @@ def _horizons(data: Dataset, ladder: tuple[float, ...]) -> list[Horizon]:
         returning = np.array([np.count_nonzero((first <= cut) & (cut < last)) for cut in range(len(cuts))])
         return returning, _by_period(goals.items, wanted, size, cuts), _by_period(likes.items, arrived, size, cuts)
 
-    returning, wanted, arrived = added_up(data.blocks.map(summed), lambda some, more: tuple(map(add, some, more)))
+    returning, wanted, arrived = added_up(
+        data.blocks.map(summed), lambda some, more: tuple(map(add, some, more)), 16 * size
+    )
     horizons = []
     for cut, days in enumerate(ladder[::-1]):
         later, known = wanted[:, cut + 1 :].sum(axis=1), arrived[:, : cut + 1].sum(axis=1) > 0

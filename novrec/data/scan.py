@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from pyspark import RDD, StorageLevel
 from pyspark.sql import DataFrame
 
-from novrec.data.exchange import BATCH_ROWS, ID_COLUMNS, added_up, chunks_of, coded, gathered, replaced
+from novrec.data.exchange import BATCH_ROWS, ID_COLUMNS, added_up, chunks_of, coded, gathered, paired, replaced
 from novrec.data.hashing import id_keys
 from novrec.errors import InputError
 from novrec.inputs.ids import any_odd, check_ids_match, id_faults, unspelled
@@ -105,7 +105,7 @@ class Scan:
             _distinct(each.chunks, "user_id", _shares(self.cached), together=True) for each in (self, other)
         )
         with reading(other_place):
-            ours.zip(theirs).foreach(lambda pair: check(*pair))
+            paired(ours, theirs).foreach(lambda pair: check(*pair))
 
     @property
     def chunks(self) -> RDD[pa.Table]:

@@ -66,7 +66,9 @@ class Trends:
                 *(banded(each.items, each.times) for each in of_kinds),
             ]
 
-        earlier, goals, first_likes, *by_kind = added_up(blocks.map(tables), lambda a, b: list(map(add, a, b)))
+        earlier, goals, first_likes, *by_kind = added_up(
+            blocks.map(tables), lambda a, b: list(map(add, a, b)), 8 * (3 + kinds) * catalogue_size
+        )
         return cls(now, best_half_life(earlier, goals.sum(axis=1) - earlier.sum(axis=1)), goals, first_likes, by_kind)
 
 

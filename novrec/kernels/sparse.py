@@ -127,6 +127,18 @@ def only(table: sparse.csr_array, kept: Flags) -> sparse.csr_array:
     return compact(sparse.csr_array((table.data.take(places), table.indices.take(places), offsets), table.shape))
 
 
+def scaled(table: sparse.csr_array, rows: Floats | None = None, columns: Floats | None = None) -> sparse.csr_array:
+    """A compact copy with each row and each column multiplied by its own number, and without the zeros that gives."""
+    values = table.data.astype(np.float32)
+    if rows is not None:
+        values *= np.repeat(rows.astype(np.float32), np.diff(table.indptr))
+    if columns is not None:
+        values *= columns.astype(np.float32).take(table.indices)
+    product = compact(sparse.csr_array((values, table.indices.copy(), table.indptr.copy()), table.shape))
+    product.eliminate_zeros()
+    return product
+
+
 def compact(table: sparse.sparray) -> sparse.csr_array:
     """The table in the types that the kernels read without a copy. Whatever is broadcast should be compact."""
     rows = sparse.csr_array(table)

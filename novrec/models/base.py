@@ -15,6 +15,7 @@ from novrec.config.model import KINDS, ModelSettings
 from novrec.data.block import UserBlock
 from novrec.data.dataset import Dataset
 from novrec.ranking.scores import Scorer
+from novrec.ranking.similar import Related
 
 if TYPE_CHECKING:
     from novrec.models.factors import Factors
@@ -106,7 +107,7 @@ class Model(State[Settings]):
         """Each block with its scorer. Map over the result; a scorer is a closure and is never cached or shuffled."""
 
     @abstractmethod
-    def similar(self, data: Dataset, count: int) -> sparse.csr_array:
+    def similar(self, data: Dataset, count: int) -> Related:
         """Items by items: each item's `count` most similar other items, at most, with their scores."""
 
     def factorisation(self, data: Dataset) -> Factors | None:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from operator import add
 
 import numpy as np
@@ -19,7 +17,7 @@ from novrec.data.events import Events, Likes
 from novrec.data.exchange import added_up
 from novrec.data.hashing import pair_keys
 from novrec.data.rows import offsets_of, run_starts, sort_key
-from novrec.kernels.sparse import compact, strongest
+from novrec.kernels.sparse import compact
 from novrec.models.cocounts import FULL_WEIGHT_HISTORY, MAX_HISTORY, Pairing, count_pairs
 from novrec.progress import step
 
@@ -28,15 +26,15 @@ LEAST_EXCESS = 1.0  # a single shared basket never reaches it, so no pair shows 
 
 
 @step("Finding what is bought together")
-def bought_together(data: Dataset) -> Callable[[int], sparse.csr_array] | None:
-    """A function from a count to items by items, with up to that many in a row. None if no basket has two items."""
+def bought_together(data: Dataset) -> sparse.csr_array | None:
+    """Items by items. None if no basket has two items."""
     blocks, size = data.blocks.map(baskets_of).persist(StorageLevel.MEMORY_AND_DISK), len(data.catalogue)
     try:
-        partners = added_up(blocks.map(lambda block: partners_of(block.likes, size)), add)
+        partners = added_up(blocks.map(lambda block: partners_of(block.likes, size)), add, 8 * size)
         if not partners.any():
             return None
         [counts] = count_pairs(replace(data, blocks=blocks, timed=False), Pairing(PAIRS_KEPT))
-        return partial(strongest, excess(counts.pairs, partners))
+        return excess(counts.pairs, partners)
     finally:
         blocks.unpersist()
 

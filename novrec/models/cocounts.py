@@ -40,6 +40,7 @@ PAIRS_A_LIKE = 20.0  # that a row keeps, up to its `keep`. The further pairs of 
 UNIT = 2.0**-10
 
 MAX_ENTRIES = 40_000_000  # over all tables: 320 MB, a third of Spark's default limit on results
+TABLE_ENTRIES, ENTRIES_A_LIKE = 8_000_000, 2  # a table has at most the larger, so it grows only with the log
 LIKES_PER_RANGE, LIKES_WORTH_A_TASK = 600_000, 50_000
 
 _HISTORY_SALT, _USER_SALT = 201, 203
@@ -116,12 +117,12 @@ def count_pairs(data: Dataset, *pairings: Pairing) -> list[PairCounts]:
 
 
 def affordable_pairs(item_likes: Ints, keeps: Sequence[int]) -> float:
-    """PAIRS_A_LIKE, or fewer where the tables would pass MAX_ENTRIES. The most liked items are the last to lose any."""
+    """PAIRS_A_LIKE, or fewer where the tables would be too large. The most liked items are the last to lose any."""
     likes, items = np.unique(item_likes, return_counts=True)
-    pairs = PAIRS_A_LIKE
-    while sum(items @ np.minimum(likes * pairs // 1, keep) for keep in keeps) > MAX_ENTRIES:
+    pairs, most = PAIRS_A_LIKE, len(keeps) * max(TABLE_ENTRIES, ENTRIES_A_LIKE * item_likes.sum())
+    while sum(items @ np.minimum(likes * pairs // 1, keep) for keep in keeps) > min(most, MAX_ENTRIES):
         pairs *= 0.8
-    if pairs < PAIRS_A_LIKE:
+    if pairs < PAIRS_A_LIKE / 2:
         log.warning(
             "%s items have likes, so each keeps %.2g pairs for each of its likes, not %g. Rare items get fewer links.",
             *(f"{np.count_nonzero(item_likes):,}", pairs, PAIRS_A_LIKE),

@@ -15,7 +15,7 @@ from novrec.arrays import Flags, Floats, Ints
 from novrec.data.block import UserBlock
 from novrec.data.catalogue import positions_in
 from novrec.data.dataset import Dataset
-from novrec.data.exchange import chunks_of, coded, gathered, split_by_block, write_tables
+from novrec.data.exchange import chunks_of, coded, gathered, paired, split_by_block, write_tables
 from novrec.models.base import Memory
 from novrec.ranking.dense import FactorScorer
 from novrec.storage import Folder
@@ -36,7 +36,7 @@ class Factors:
 
     def scorers(self, data: Dataset) -> RDD[tuple[UserBlock, FactorScorer]]:
         items = data.context.broadcast(self.items)
-        return data.blocks.zip(self.users).mapValues(lambda users: FactorScorer(users, items.value))
+        return paired(data.blocks, self.users).mapValues(lambda users: FactorScorer(users, items.value))
 
     def save(self, folder: Folder, data: Dataset) -> None:
         item_keys = data.context.broadcast(data.catalogue.keys)
@@ -45,7 +45,7 @@ class Factors:
             columns = [block.user_ids, as_lists(factors), _history_keys(block, item_keys.value)]
             return pa.table(columns, names=_USERS.names)
 
-        tables = data.blocks.zip(self.users).map(lambda pair: table(*pair))
+        tables = paired(data.blocks, self.users).map(lambda pair: table(*pair))
         write_tables(data.spark, tables, _USERS, folder / "user_factors")
         save_items(folder, self.items)
 
@@ -86,7 +86,7 @@ def load_factors(
         return block, factors, stale
 
     saved = gathered(chunks.flatMap(lambda chunk: split_by_block(chunk, blocks)), blocks)
-    return data.blocks.zip(saved).map(lambda pair: aligned(*pair)), items
+    return paired(data.blocks, saved).map(lambda pair: aligned(*pair)), items
 
 
 def _history_keys(block: UserBlock, item_keys: Ints) -> Ints:

@@ -11,6 +11,7 @@ import pyarrow as pa
 from pyspark import RDD
 from scipy import sparse
 
+from novrec.arrays import Floats, Ints
 from novrec.config import Config
 from novrec.config.model import ModelSettings
 from novrec.data.block import UserBlock
@@ -20,6 +21,7 @@ from novrec.data.trends import BestSellers
 from novrec.models.base import Memory, ModelWithoutChoices, Range
 from novrec.ranking.best_sellers import FRONT, sales_of
 from novrec.ranking.scores import NarrowScorer, Scorer
+from novrec.ranking.similar import OnDemand, Related
 from novrec.storage import Folder
 
 
@@ -48,15 +50,10 @@ class Popular(ModelWithoutChoices[ModelSettings]):
         shared, scorer = data.context.broadcast(self.best_sellers), self.scorer
         return data.blocks.map(lambda block: (block, scorer(block, shared.value)))
 
-    def similar(self, data: Dataset, count: int) -> sparse.csr_array:
+    def similar(self, data: Dataset, count: int) -> Related:
         """The model knows no likeness, so each item gets the best-selling others."""
         scores = self.best_sellers.scores
-        size = len(scores)
-        leaders = np.tile(np.argsort(-scores, kind="stable")[: count + 1].astype(np.int32), (size, 1))
-        others = leaders != np.arange(size)[:, None]
-        others &= others.cumsum(axis=1) <= count
-        columns = leaders[others]
-        return sparse.csr_array((scores[columns], columns, offsets_of(others.sum(axis=1))), shape=(size, size))
+        return OnDemand(partial(_best_others, scores, np.argsort(-scores, kind="stable")[: count + 1], count))
 
     def save(self, folder: Folder, data: Dataset) -> None:
         folder.write_table("likes.parquet", pa.table({"likes": self.best_sellers.scores}))
@@ -66,3 +63,10 @@ class Popular(ModelWithoutChoices[ModelSettings]):
         """The segments' best sellers are today's, since their users may have changed."""
         scores = renumbering @ folder.read_table("likes.parquet")["likes"].to_numpy()
         return cls(settings, replace(data.best_sellers, scores=scores))
+
+
+def _best_others(scores: Floats, leaders: Ints, count: int, items: slice) -> sparse.csr_array:
+    others = leaders != np.arange(*items.indices(len(scores)))[:, None]
+    others &= others.cumsum(axis=1) <= count
+    columns = np.broadcast_to(leaders, others.shape)[others]
+    return sparse.csr_array((scores[columns], columns, offsets_of(others.sum(axis=1))), (len(others), len(scores)))

@@ -9,21 +9,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from pyspark import SparkContext
 from scipy import sparse
 
-from novrec.arrays import Flags, Floats, Ints
-from novrec.data.exchange import shared_out
-from novrec.data.rows import offsets_of
+from novrec.arrays import Floats, Ints
 from novrec.kernels.jit import lean_kernel
 from novrec.kernels.simd import LANES, aligned_zeros, load, prefetch, store, total
-from novrec.kernels.top import best, tiles
 from novrec.ranking.scores import TileScores
 
 PANEL = 2 * LANES  # items scored at once, for each of GROUP users
 GROUP = 4
 STRIPE_FLOATS = 8192  # of item factors, which stay in the first-level cache while every user of the tile meets them
-SIMILARITY_PAIRS, PAIRS_A_TASK = 10**10, 10**9  # a task's are about a second's work
 
 
 class Panels:
@@ -125,31 +120,3 @@ def _multiply(users: Floats, panels: Floats, items: int, tile: Floats) -> None:
                     store(tile, at, left)
                     store(tile, at + LANES, right)
                     at += items
-
-
-def similar_by_cosine(context: SparkContext, item_factors: Floats, item_likes: Ints, count: int) -> sparse.csr_array:
-    """Each liked item's nearest in factor space. In a huge catalogue they are sought among the most liked."""
-    liked: Flags = item_likes > 0
-    queries = np.flatnonzero(liked)
-    most_liked = np.argsort(-item_likes, kind="stable")[: len(queries)]
-    targets = np.sort(most_liked[: max(count + 1, SIMILARITY_PAIRS // max(len(queries), 1))])
-    directions = item_factors / np.maximum(np.linalg.norm(item_factors, axis=1, keepdims=True), 1e-12)
-    pieces = np.array_split(queries, len(queries) * len(targets) // PAIRS_A_TASK + 1)
-    found, cosines = np.full((len(liked), count), -1, np.int32), np.zeros((len(liked), count), np.float32)
-    for items, best_of in zip(pieces, shared_out(context, nearest, (directions, targets, count), pieces), strict=True):
-        found[items], cosines[items] = best_of
-    filled = found >= 0
-    offsets = offsets_of(filled.sum(axis=1))
-    return sparse.csr_array((cosines[filled], targets[found[filled]], offsets), shape=(len(liked), len(liked)))
-
-
-def nearest(directions: Floats, targets: Ints, count: int, queries: Ints) -> tuple[Ints, Floats]:
-    """Queries by places: where among the ascending `targets` each one's nearest others are, and their cosines."""
-    scorer, places = FactorScorer(directions, directions[targets]), np.searchsorted(targets, queries)
-    found, cosines = np.empty((len(queries), count), np.int32), np.empty((len(queries), count), np.float32)
-    for rows in tiles(np.arange(len(queries)), len(targets)):
-        values = scorer(queries[rows]).values
-        among = np.flatnonzero(targets.take(places[rows], mode="clip") == queries[rows])
-        values[among, places[rows[among]]] = -np.inf
-        found[rows], cosines[rows] = best(values, count)
-    return found, cosines

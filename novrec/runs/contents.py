@@ -21,6 +21,7 @@ from novrec.data.block import UserBlock
 from novrec.data.dataset import Dataset
 from novrec.data.exchange import write_tables
 from novrec.data.rows import sort_key
+from novrec.kernels.sparse import strongest
 from novrec.metrics.examples import best_examples, examples_in, titled
 from novrec.models.base import Model
 from novrec.models.baskets import bought_together
@@ -28,7 +29,8 @@ from novrec.ranking.merchandising import Caps
 from novrec.ranking.rank import served_users
 from novrec.ranking.scores import Scorer
 from novrec.ranking.serving import Served, Serving, table_of
-from novrec.ranking.tables import popular_table, similar_table, typed_ids
+from novrec.ranking.similar import similar_schema, similar_tables
+from novrec.ranking.tables import popular_table, typed_ids
 from novrec.storage import Folder
 
 PART = "part-0.parquet"
@@ -99,9 +101,11 @@ class _ByTask(AccumulatorParam):
 def write_item_lists(folder: Folder, model: Model, data: Dataset, config: Config) -> None:
     """The lists that are the same for everyone: similar items, those bought together, and the best sellers."""
     lists = config.lists
-    folder.write_table(f"similar_items/{PART}", similar_table(partial(model.similar, data), data, lists))
-    if (config.interactions.basket or data.has_clock) and (together := bought_together(data)):
-        folder.write_table(f"bought_together/{PART}", similar_table(together, data, lists))
+    related = {"similar_items": partial(model.similar, data)}
+    if (config.interactions.basket or data.has_clock) and (together := bought_together(data)) is not None:
+        related["bought_together"] = partial(strongest, together)
+    for name, each in related.items():
+        write_tables(data.spark, similar_tables(each, data, lists), similar_schema(data), folder / name)
     folder.write_table(f"popular/{PART}", popular_table(data, lists.size, Caps.of(data.catalogue, lists.cap)))
     if data.timed:
         folder.write_table(BEST_SELLERS, popular_table(data, lists.size + MOST_SEEN_BEST_SELLERS))

@@ -17,7 +17,7 @@ from novrec.config.secrets import redacted
 from novrec.data.block import UserBlock
 from novrec.data.catalogue import positions_in
 from novrec.data.dataset import Dataset
-from novrec.data.exchange import added_up, coded, gathered, read_tables, replaced, split_by_block
+from novrec.data.exchange import added_up, coded, gathered, paired, read_tables, replaced, split_by_block
 from novrec.data.hashing import id_keys
 from novrec.data.timeline import DAY
 from novrec.manifest import Outcomes
@@ -146,7 +146,7 @@ def _sums(runs: dict[Run, Earlier], data: Dataset) -> Sums:
         for run, earlier in runs.items()
         for table in earlier.tables
     ]
-    sums = summed(data.blocks.zip(gathered(data.context.union(rows), blocks)).map(lambda pair: of_block(*pair)))
+    sums = summed(paired(data.blocks, gathered(data.context.union(rows), blocks)).map(lambda pair: of_block(*pair)))
     shared.destroy()
     return sums
 

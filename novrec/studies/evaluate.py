@@ -17,7 +17,7 @@ from novrec.config import Config
 from novrec.config.evaluation import Rival, default_rivals
 from novrec.data.block import UserBlock
 from novrec.data.dataset import Dataset
-from novrec.data.exchange import frame_of, gathered
+from novrec.data.exchange import frame_of, gathered, paired
 from novrec.data.splits import without_test
 from novrec.progress import log, step
 from novrec.ranking.scores import Lists
@@ -83,7 +83,7 @@ def _side_by_side(
         return {name: [lists[name, repeat] for repeat in range(repeats)] for name in names}
 
     by_block = data.context.union([each.map(lambda pair: (pair[0].index, pair[1])) for each in made])
-    return data.blocks.zip(gathered(by_block, data.blocks.getNumPartitions())).mapValues(arranged)
+    return paired(data.blocks, gathered(by_block, data.blocks.getNumPartitions())).mapValues(arranged)
 
 
 def _frame(lists: RDD[tuple[UserBlock, Repeats]], data: Dataset, kinds: Mapping[str, str]) -> DataFrame:

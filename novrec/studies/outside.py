@@ -13,7 +13,7 @@ from novrec.arrays import Floats, Ints
 from novrec.data.block import UserBlock
 from novrec.data.catalogue import positions_in
 from novrec.data.dataset import Dataset
-from novrec.data.exchange import coded, gathered, split_by_block
+from novrec.data.exchange import coded, gathered, paired, split_by_block
 from novrec.data.scan import Scan
 from novrec.errors import InputError
 from novrec.inputs import Reader, check_ids_match
@@ -46,7 +46,7 @@ def outside_lists(
     check_ids_match("the catalogue", data.catalogue.ids, f"the lists of {name}", scan.summary.items)
     item_ids = data.context.broadcast(data.catalogue.ids)
     rows = gathered(scan.chunks.flatMap(lambda chunk: split_by_block(chunk, count)), count)
-    placed = data.blocks.zip(rows).map(lambda pair: _placed(*pair, item_ids.value, users(pair[0]), size))
+    placed = paired(data.blocks, rows).map(lambda pair: _placed(*pair, item_ids.value, users(pair[0]), size))
     faults = summed(placed.map(lambda each: each[2]))
     scan.cached.unpersist()
     if faults["test users without a list"] == data.counts.measurable:

@@ -199,7 +199,7 @@ def test_seen_items_come_back_when_they_are_not_excluded(run):
 
 def test_no_metric_or_similarity_is_nan_and_no_item_is_similar_to_itself(run):
     outcome = run(awkward)
-    similar = outcome.trained.model.similar(outcome.data, 5)
+    similar = outcome.trained.model.similar(outcome.data, 5)[:]
     assert "ndcg" in outcome.trained.metrics.means
     assert np.isfinite([*outcome.trained.metrics.means.values(), *similar.data]).all()
     assert not similar.diagonal().any()
@@ -214,7 +214,7 @@ def test_one_user_in_more_blocks_keeps_integer_ids_that_a_float_would_round(run)
 def test_the_only_item_can_be_bought_again(run):
     outcome = run(one_item)
     assert {user: outcome.items(user) for user in outcome.lists} == {"a": ["x"], "b": ["x"]}
-    assert outcome.trained.model.similar(outcome.data, 5).nnz == 0
+    assert outcome.trained.model.similar(outcome.data, 5)[:].nnz == 0
 
 
 def test_a_user_with_200_000_events_gets_what_is_left(run):

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 
+from novrec.kernels.sparse import strongest
 from novrec.models.baskets import baskets_of, bought_together
 from tests.made import DAY, START, block_with, dataset_of, events_of, lists_of
 
@@ -24,6 +25,6 @@ def test_an_items_partner_leads_though_the_best_seller_shares_more_baskets_with_
         rows += [(customer, item, START + DAY) for item in basket]
     log = pd.DataFrame(rows, columns=["user_id", "item_id", "time"])
     data = dataset_of(spark, log, interactions={"table": "log", "time": "time"})
-    ids, first = np.array(data.catalogue.ids.to_pylist(), int), bought_together(data)(1).tocoo()
+    ids, first = np.array(data.catalogue.ids.to_pylist(), int), strongest(bought_together(data), 1).tocoo()
     partners = dict(zip(ids[first.row], ids[first.col], strict=True))
     assert [partners[torch] for torch in range(10)] == list(range(10, 20))

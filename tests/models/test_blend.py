@@ -74,7 +74,9 @@ def test_a_catalogue_of_mostly_unliked_items_discounts_them_further():
 def test_content_fills_only_the_places_that_likes_leave():
     by_likes = sparse.csr_array([[0, 0.01, 0, 0], [0.2, 0, 0.1, 0]])
     by_content = sparse.csr_array([[0, 9, 1, 3], [0, 0, 0, 50]])
-    np.testing.assert_allclose(topped_up(by_likes, by_content, 2).toarray(), [[0, 0.01, 0, -0.25], [0.2, 0, 0.1, 0]])
+    np.testing.assert_allclose(
+        topped_up(by_likes, by_content, 2, slice(None)).toarray(), [[0, 0.01, 0, -0.25], [0.2, 0, 0.1, 0]]
+    )
 
 
 def test_an_items_era_is_the_mean_and_spread_of_its_days():

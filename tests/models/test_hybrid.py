@@ -66,7 +66,7 @@ def test_an_item_scores_the_same_in_a_second_shortlist(model, data):
 
 
 def test_new_items_have_similar_ones_too(model, data):
-    nearest = model.similar(data, 3).tocoo()
+    nearest = model.similar(data, 3)[:].tocoo()
     assert np.bincount(nearest.row).tolist() == [3] * ITEMS
     assert (nearest.row % TOPICS == nearest.col % TOPICS).all()
 

@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from novrec.kernels.top import TILE_BYTES, best, tiles
-from novrec.ranking.dense import FactorScorer, similar_by_cosine
+from novrec.ranking.dense import FactorScorer
+from novrec.ranking.similar import similar_by_cosine
 
 seeds = st.integers(0, 2**32)
 
@@ -38,5 +39,5 @@ def test_tiles_cover_the_users_within_their_memory_bound():
 
 def test_similar_items_are_the_nearest_liked_others_by_angle():
     factors = np.array([[1, 0], [10, 1], [0, 1], [1, 0.01]])
-    similar = similar_by_cosine(None, factors, np.array([3, 1, 2, 0]), count=1)
+    similar = similar_by_cosine(factors, np.array([3, 1, 2, 0]), count=1)[:]
     assert np.transpose(similar.nonzero()).tolist() == [[0, 1], [1, 0], [2, 1]]

@@ -45,7 +45,7 @@ def test_the_reason_for_a_new_item_is_the_history_item_on_its_topic(spark, model
 
 
 def test_similar_items_share_a_topic_even_when_new(model, library):
-    items, similar = model.similar(library, 3).nonzero()
+    items, similar = model.similar(library, 3)[:].nonzero()
     assert np.bincount(items).tolist() == [3] * len(library.catalogue)
     assert (items % TOPICS == similar % TOPICS).all()
 

@@ -95,7 +95,7 @@ def test_a_token_in_every_item_leaves_every_table_linear_in_the_catalogue(spark)
     mixture = translator.mixture(np.ones(2))
     assert translator.lifts.nnz <= size * (2 + estimation.TRANSLATED_TOKENS)
     assert mixture.common.shape[1] <= estimation.TRANSLATIONS
-    similar = translator.similar(spark.sparkContext, np.array([0, 1]), count=3)
+    similar = translator.similar(np.array([0, 1]), count=3)[:]
     assert np.diff(similar.indptr).max() == 3
     assert not similar.diagonal().any()
     assert strongest(similar, 1).indices.tolist() == [item ^ 1 for item in range(size)]

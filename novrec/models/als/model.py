@@ -26,8 +26,9 @@ from novrec.models.als.settings import AlsSettings
 from novrec.models.base import Memory, ModelWithoutChoices, Range
 from novrec.models.factors import Factors, factors_memory, load_items, save_items
 from novrec.progress import step
-from novrec.ranking.dense import FactorScorer, similar_by_cosine
+from novrec.ranking.dense import FactorScorer
 from novrec.ranking.scores import Scorer, Scores
+from novrec.ranking.similar import Related, similar_by_cosine
 from novrec.storage import Folder
 
 EPOCHS_WITHOUT_CHECKPOINTS = 10  # MLlib's default. At 20, its lineage has overflowed the stack of a cold JVM
@@ -105,8 +106,8 @@ class Als(ModelWithoutChoices[AlsSettings]):
 
         return Factors(data.blocks.map(solved), self.item_factors)
 
-    def similar(self, data: Dataset, count: int) -> sparse.csr_array:
-        return similar_by_cosine(data.context, self.item_factors, data.counts.item_likes, count)
+    def similar(self, data: Dataset, count: int) -> Related:
+        return similar_by_cosine(self.item_factors, data.counts.item_likes, count)
 
     def save(self, folder: Folder, data: Dataset) -> None:
         save_items(folder, self.item_factors)

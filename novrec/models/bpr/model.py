@@ -28,8 +28,8 @@ from novrec.models.bpr.settings import BprSettings
 from novrec.models.bpr.shard import Setup
 from novrec.models.bpr.stopping import train_and_choose
 from novrec.models.factors import Factors, factors_memory, load_factors
-from novrec.ranking.dense import similar_by_cosine
 from novrec.ranking.scores import Scorer
+from novrec.ranking.similar import Related, similar_by_cosine
 from novrec.storage import Folder
 
 # A warm start shrinks the earlier factors, or the epochs of all nights would add up to an overfit: after ten nights,
@@ -129,8 +129,8 @@ class Bpr(Model[BprSettings]):
     def factorisation(self, data: Dataset) -> Factors:
         return self.factors
 
-    def similar(self, data: Dataset, count: int) -> sparse.csr_array:
-        return similar_by_cosine(data.context, self.factors.items, data.counts.item_likes, count)
+    def similar(self, data: Dataset, count: int) -> Related:
+        return similar_by_cosine(self.factors.items, data.counts.item_likes, count)
 
     def save(self, folder: Folder, data: Dataset) -> None:
         self.factors.save(folder, data)

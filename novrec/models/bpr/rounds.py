@@ -13,7 +13,7 @@ from pyspark import RDD, Broadcast, StorageLevel
 from novrec.arrays import Floats, Ints
 from novrec.data.block import UserBlock
 from novrec.data.dataset import Dataset
-from novrec.data.exchange import gathered
+from novrec.data.exchange import gathered, paired
 from novrec.data.rows import Rows
 from novrec.errors import DivergedError
 from novrec.models.bpr.merge import Change, merged_step
@@ -83,7 +83,7 @@ class Rounds:
             return Shard(block.index, Rows(block.likes.offsets, block.likes.items), sample(block), factors)
 
         if start:
-            shards = data.blocks.zip(start.users).map(lambda pair: shard(*pair))
+            shards = paired(data.blocks, start.users).map(lambda pair: shard(*pair))
             return cls(shards, near, {setup: ItemState(start.items[setup]) for setup in setups}, epochs=start.epochs)
         item_states = {setup: ItemState(setup.initial(size, ITEMS)) for setup in setups}
         return cls(data.blocks.map(shard), near, item_states, needs_ramp=data.blocks.getNumPartitions() > 1)
@@ -124,7 +124,8 @@ class Rounds:
         return Rounds(shards, near, item_states, self.rounds + 1, done + epochs)
 
     def factors(self, setup: Setup) -> Factors:
-        return Factors(self.shards.map(lambda shard: shard.user_factors[setup]), self.item_states[setup].item_factors)
+        users = self.shards.map(lambda shard: shard.user_factors[setup]).persist(StorageLevel.MEMORY_AND_DISK)
+        return Factors(users, self.item_states[setup].item_factors)
 
     def release(self) -> None:
         if self.rounds:

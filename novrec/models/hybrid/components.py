@@ -14,7 +14,8 @@ from scipy import sparse
 from novrec.arrays import Floats
 from novrec.data.block import UserBlock
 from novrec.data.dataset import Dataset
-from novrec.kernels.sparse import compact, strongest
+from novrec.data.exchange import paired
+from novrec.kernels.sparse import compact, scaled, strongest
 from novrec.models.cocounts import PairCounts, Pairing, count_pairs
 from novrec.models.hybrid.evidence import MOST_LINKS, Evidence, Tables
 from novrec.models.hybrid.migration import upgraded_traits
@@ -96,7 +97,7 @@ class Components:
     def evidence(self, data: Dataset) -> RDD[tuple[UserBlock, Floats, Evidence]]:
         """Each block with its users' BPR factors."""
         tables, parts, scope = self._tables, self.translation.shared, self.scope.on(data)
-        blocks = data.blocks.zip(self.tastes.bpr.factors.users)
+        blocks = paired(data.blocks, self.tastes.bpr.factors.users)
         return blocks.map(lambda pair: (*pair, tables.value.evidence(parts.value, scope)))
 
     def save(self, folder: Folder, data: Dataset) -> None:
@@ -123,6 +124,7 @@ class Components:
 
     @cached_property
     def _tables(self) -> Broadcast[Tables]:
+        self.tastes.bpr.factors.users.count()  # once they are cached, a task that reads them needs no second worker
         translation, weights = self.translation, self.neighbours.weights
         assert isinstance(translation.ensemble, LogLinear)
         links = self.links | {
@@ -150,13 +152,13 @@ def successor_regression(ordered: PairCounts, decay: float, neighbours: int, rid
 
 def cosines_of(pairs: sparse.csr_array, totals: Floats) -> sparse.csr_array:
     """The counts of pairs as cosines, shrunk so that a chance pair of rare items is not a close one."""
-    scales = sparse.diags_array(1 / np.sqrt(totals + SHRINKAGE))
-    return compact(scales @ pairs @ scales)
+    scales = 1 / np.sqrt(totals + SHRINKAGE)
+    return scaled(pairs, scales, scales)
 
 
 def shares_of_users(counts: PairCounts) -> sparse.csr_array:
     """For each pair, the share of the first item's users who have the second, shrunk in the same way."""
-    return compact(sparse.diags_array(1 / (counts.totals + SHRINKAGE)) @ counts.pairs)
+    return scaled(counts.pairs, rows=1 / (counts.totals + SHRINKAGE))
 
 
 def _for_translation(settings: HybridSettings) -> HybridSettings:

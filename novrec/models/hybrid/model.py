@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -28,6 +29,7 @@ from novrec.models.hybrid.tastes import Tastes
 from novrec.models.neighbours.model import Neighbours
 from novrec.models.translation.model import Translation
 from novrec.ranking.scores import Scorer
+from novrec.ranking.similar import OnDemand, Related
 from novrec.storage import Folder
 
 
@@ -79,11 +81,11 @@ class Hybrid(Model[HybridSettings]):
     def warm_state_class(cls) -> type[Tastes]:
         return Tastes
 
-    def similar(self, data: Dataset, count: int) -> sparse.csr_array:
+    def similar(self, data: Dataset, count: int) -> Related:
         """By neighbour weights. An item with too few, such as a new one, is topped up by content, in lower places."""
         by_likes = self.components.neighbours.similar(data, count)
         by_content = self.components.translation.similar(data, count, of=np.diff(by_likes.indptr) < count)
-        return topped_up(by_likes, by_content, count)
+        return OnDemand(partial(topped_up, by_likes, by_content, count))
 
     def save(self, folder: Folder, data: Dataset) -> None:
         self.components.save(folder, data)
@@ -107,8 +109,9 @@ class Hybrid(Model[HybridSettings]):
         )
 
 
-def topped_up(first: sparse.csr_array, second: sparse.csr_array, count: int) -> sparse.csr_array:
+def topped_up(first: Related, second: Related, count: int, items: slice) -> sparse.csr_array:
     """Each row's entries of `first`, which are positive, then its best others of `second`, scaled to lie below 0."""
-    others = compact(second - second * (first > 0))
+    leading, others = first[items], second[items]
+    others = compact(others - others * (leading > 0))
     others.data = -1 / (1 + np.maximum(others.data, 0))
-    return strongest(first + others, count)
+    return strongest(leading + others, count)

@@ -14,7 +14,7 @@ SHORTEST_HALF_LIFE = 0.7  # of pairs, in horizons. They need more events than be
 # The regressions on recent and on ordered pairs gain from more neighbours, but cost items × neighbours². So they take
 # as many as this much work allows.
 REGRESSION_WORK, FEWEST_NEIGHBOURS, MOST_NEIGHBOURS = 4e8, 60, 200
-MOST_USERS_LOOKING_AHEAD = 100_000  # without times, where it gains about 2%. With only an order it gains nothing
+MOST_USERS_LOOKING_AHEAD = 60_000  # without times, where it gains about 2%. With only an order it gains nothing
 MOST_KINDS = 6  # of event that get signals of their own: the goals, then the commonest
 
 

@@ -30,7 +30,7 @@ def traits_of(data: Dataset, counts: PairCounts, horizon: float | None, kinds: d
     # The totals are likes damped by their users' history lengths, so the ratio tells casual users' items from fans'.
     traits = {"likes": likes, "brevity": counts.totals / np.maximum(likes, 1), "best_sellers": data.best_sellers.scores}
     if data.timed or data.counts.repeated_likes:
-        *day_sums, repeated = added_up(data.blocks.map(lambda block: item_sums(block.likes, size)), add)
+        *day_sums, repeated = added_up(data.blocks.map(lambda block: item_sums(block.likes, size)), add, 24 * size)
         traits |= {"repeated": repeated} | (eras(likes, *day_sums) if data.timed else {})
     if kinds:
         traits["goals"] = data.counts.item_goals

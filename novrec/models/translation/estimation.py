@@ -13,7 +13,7 @@ from pyspark import SparkContext
 from scipy import sparse
 
 from novrec.arrays import Floats, Ints
-from novrec.kernels.sparse import compact, strongest
+from novrec.kernels.sparse import compact, scaled, strongest
 from novrec.models.translation.fields import Field
 from novrec.models.translation.products import pruned_products
 
@@ -21,12 +21,13 @@ FOLLOWERS = 100  # items that each item leads to
 TRANSLATIONS = 50  # tokens w in each row of t(w|f)
 TRANSLATED_TOKENS = 15  # tokens that translation adds to an item
 MAX_ENTRIES = 20_000_000  # in one kind of table, over all fields: 160 MB
+MAX_TRANSLATED = 5_000_000  # of the tokens that translation adds, which matter far less than an item's own
 FEWEST_ENTRIES = 4  # in a row, however large the catalogue
 
 
-def affordable(entries: int, rows: int) -> int:
+def affordable(entries: int, rows: int, most: int) -> int:
     """`entries` a row, or fewer if there are too many rows."""
-    return min(entries, max(FEWEST_ENTRIES, MAX_ENTRIES // max(rows, 1)))
+    return min(entries, max(FEWEST_ENTRIES, most // max(rows, 1)))
 
 
 def id_lifts(pairs: sparse.csr_array, item_likes: Ints) -> sparse.csr_array:
@@ -34,7 +35,7 @@ def id_lifts(pairs: sparse.csr_array, item_likes: Ints) -> sparse.csr_array:
 
     P(l) is flattened to its square root, or a chance pair of two rare items would outweigh any other.
     """
-    return _log1p(FOLLOWERS * distributions(_scaled(pairs, 1 / np.sqrt(item_likes + 1))))
+    return _log1p(FOLLOWERS * distributions(scaled(pairs, columns=1 / np.sqrt(item_likes + 1))))
 
 
 def own_tokens(field: Field, most: int) -> sparse.csr_array:
@@ -47,7 +48,7 @@ def own_tokens(field: Field, most: int) -> sparse.csr_array:
     weights.data = 1 + np.log(weights.data)
     holders = np.bincount(weights.indices, minlength=field.vocabulary)
     rarity = np.log((len(field.tokens) + 1) / (holders + 0.5))
-    return distributions(strongest(_scaled(weights, rarity * (holders > 1)), most))
+    return distributions(strongest(scaled(weights, columns=rarity * (holders > 1)), most))
 
 
 def translations(
@@ -55,7 +56,7 @@ def translations(
 ) -> list[sparse.csr_array]:
     """For each field, tokens f by tokens w: t(w|f), how often w is in a history that leads to an item with f."""
     leaders = compact(pairs.T)
-    keep = affordable(TRANSLATIONS, sum(own.shape[1] for own in owns))
+    keep = affordable(TRANSLATIONS, sum(own.shape[1] for own in owns), MAX_ENTRIES)
     counts = pruned_products(context, [(compact(own.T), leaders, own) for own in owns], keep)
     return [distributions(table) for table in counts]
 
@@ -65,7 +66,8 @@ def translated_tokens(
 ) -> list[sparse.csr_array]:
     """For each field, items by tokens: Σ_f t(w|f)·P_l(f)."""
     chains = list(zip(owns, translations(context, owns, pairs), strict=True))
-    return pruned_products(context, chains, affordable(TRANSLATED_TOKENS, sum(own.shape[0] for own in owns)))
+    keep = affordable(TRANSLATED_TOKENS, sum(own.shape[0] for own in owns), MAX_TRANSLATED)
+    return pruned_products(context, chains, keep)
 
 
 def token_lifts(
@@ -75,18 +77,12 @@ def token_lifts(
     background = own.sum(axis=0, dtype=float) / max(own.sum(dtype=float), 1)
     odds = (1 - background_share) / background_share
     emitted = (1 - translation_share) * own + translation_share * translated
-    return _log1p(_scaled(emitted, odds * _inverse(background)))
+    return _log1p(scaled(emitted, columns=odds * _inverse(background)))
 
 
 def distributions(table: sparse.csr_array) -> sparse.csr_array:
     """The table with each row scaled to sum to 1, unless it is empty."""
-    return compact(table * _inverse(table.sum(axis=1))[:, None])
-
-
-def _scaled(table: sparse.csr_array, columns: Floats) -> sparse.csr_array:
-    scaled = compact(table * columns)
-    scaled.eliminate_zeros()
-    return scaled
+    return scaled(table, rows=_inverse(table.sum(axis=1)))
 
 
 def _inverse(values: Floats) -> Floats:

@@ -17,7 +17,7 @@ from novrec.data.block import UserBlock
 from novrec.data.dataset import Dataset
 from novrec.data.hashing import uniform
 from novrec.errors import InputError
-from novrec.kernels.sparse import compact, strongest
+from novrec.kernels.sparse import compact, only, strongest
 from novrec.models.base import Memory, Model, Range
 from novrec.models.cocounts import Pairing, count_pairs, pairs_memory
 from novrec.models.sparse_scores import load_table, renumbered, save_table
@@ -28,6 +28,7 @@ from novrec.models.translation.settings import TranslationSettings
 from novrec.models.translation.subtranslations import SubTranslations
 from novrec.progress import step
 from novrec.ranking.scores import NarrowScorer, Scorer
+from novrec.ranking.similar import Related
 
 if TYPE_CHECKING:
     from novrec.storage import Folder
@@ -91,10 +92,10 @@ class Translation(Model[TranslationSettings]):
 
         return data.blocks.map(with_scorer)
 
-    def similar(self, data: Dataset, count: int, of: Flags | None = None) -> sparse.csr_array:
+    def similar(self, data: Dataset, count: int, of: Flags | None = None) -> Related:
         """Known and new items get the same weights here, so that they compete on likeness alone."""
         weights = self.ensemble.translation_weights(self.parts).max(axis=1)
-        return self.parts.translator.similar(self.context, weights, count, of)
+        return self.parts.translator.similar(weights, count, of)
 
     def save(self, folder: Folder, data: Dataset) -> None:
         save_table(folder, "pairs.parquet", self.pairs)
@@ -161,11 +162,11 @@ def _fit_ensemble(
     Nearly all validation likes are of known items, so nothing else would show how far to trust content alone.
     """
     known = uniform(data.catalogue.keys, _REHEARSAL_SALT) >= (REHEARSED_SHARE if fields else 0)
-    pairs = compact(pairs @ sparse.diags_array(known.astype(np.float32)))
+    pairs = only(pairs, known[pairs.indices])
     parts = SubTranslations.fit(data.context, fields, pairs, data.counts.item_likes * known, settings, data.timed)
     share = FITTING_USERS / max(data.counts.measurable, 1)
     sample = data.blocks.map(lambda block: block.take(np.flatnonzero(uniform(block.keys, _FITTING_SALT) < share)))
     shared = data.context.broadcast(parts)
     ensemble = ENSEMBLES[settings.ensemble].fit(sample, shared, parts.names, data.repeats)
-    shared.unpersist()
+    shared.destroy()
     return ensemble

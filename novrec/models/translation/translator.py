@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from pyspark import SparkContext
@@ -15,10 +16,11 @@ from novrec.kernels.sparse import add_product, compact, links, only, strongest
 from novrec.models.sparse_scores import weighted_histories
 from novrec.models.translation import estimation, kernels
 from novrec.models.translation.fields import ID, Field
-from novrec.models.translation.products import pruned_products
 from novrec.models.translation.settings import TranslationSettings
+from novrec.progress import log
 from novrec.ranking.index import Fronts, Index
 from novrec.ranking.search import Search
+from novrec.ranking.similar import OnDemand, Related
 
 # Vector arithmetic adds a whole row in the time that a sparse one takes to reach about a twentieth of the items.
 DENSE_SHARE = 0.05
@@ -79,7 +81,9 @@ class Translator:
     ) -> Translator:
         """From the pruned counts of item pairs, whose rows are the earlier items."""
         size = len(item_likes)
-        most = estimation.affordable(settings.tokens_per_item, size * len(fields))
+        most = estimation.affordable(settings.tokens_per_item, size * len(fields), estimation.MAX_ENTRIES)
+        if most < settings.tokens_per_item and any(np.quantile(each.tokens.lengths, 0.9) > most for each in fields):
+            log.warning("The catalogue is so large that each item keeps only its %d most telling tokens a field.", most)
         owns = [estimation.own_tokens(field, most) for field in fields]
         lifts = [
             estimation.token_lifts(own, translated, *settings.shares(timed))
@@ -132,15 +136,14 @@ class Translator:
         rare = only(lifts, np.isin(np.arange(len(reach)), common, invert=True)[lifts.indices])
         return Mixture(followers, self.own, compact(rare.T), compact(loadings), columns.toarray())
 
-    def similar(self, context: SparkContext, weights: Floats, count: int, of: Flags | None = None) -> sparse.csr_array:
-        """Items by items: the best others for a history of that one item. `of` flags the rows that are wanted."""
-        size = self.own.shape[0]
+    def similar(self, weights: Floats, count: int, of: Flags | None = None) -> Related:
+        """The best others for a history of that one item. `of` flags the rows that are wanted."""
         followers, lifts = self._weighted(self._by_item(weights))
-        wanted = sparse.diags_array(np.ones(size) if of is None else of.astype(float))
-        histories = compact(sparse.hstack([wanted, wanted @ self.own]))
-        table = compact(sparse.vstack([followers, strongest(compact(lifts.T), max(ITEMS_PER_TOKEN, count + 1))]))
-        [scores] = pruned_products(context, [(histories, table)], count + 1)
-        return strongest(compact(scores - sparse.diags_array(scores.diagonal())), count)
+        by_token = strongest(compact(lifts.T), max(ITEMS_PER_TOKEN, count + 1))
+        own = self.own
+        if of is not None:
+            followers, own = (only(each, np.repeat(of, np.diff(each.indptr))) for each in (followers, own))
+        return OnDemand(partial(_likeliest_others, followers, own, by_token, count))
 
     def _by_item(self, weights: Floats) -> Floats:
         return np.broadcast_to(np.asarray(weights, np.float32).reshape(len(self.names), -1), self.described.shape)
@@ -154,3 +157,11 @@ class Translator:
         followers.eliminate_zeros()
         lifts.eliminate_zeros()
         return followers, lifts
+
+
+def _likeliest_others(
+    followers: sparse.csr_array, own: sparse.csr_array, by_token: sparse.csr_array, count: int, items: slice
+) -> sparse.csr_array:
+    scores = compact(followers[items] + own[items] @ by_token)
+    owners = np.repeat(np.arange(*items.indices(own.shape[0])), np.diff(scores.indptr))
+    return strongest(only(scores, scores.indices != owners), count)
