@@ -193,6 +193,8 @@ def local_settings() -> dict[str, str]:
         "spark.buffer.size": str(1 << 20),  # blocks cross to Python in megabytes
         # With no network between tasks, packing their arrays costs more than it saves.
         **{f"spark.{kind}.compress": "false" for kind in ("rdd", "shuffle", "broadcast")},
+        # Tasks take idle workers in turn, so every spare one would load its own copy of the model.
+        "spark.python.factory.idleWorkerMaxPoolSize": str(os.cpu_count() or 1),
         "spark.ui.enabled": "false",
         "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
     }
