@@ -55,7 +55,7 @@ def test_a_rivals_lists_are_the_baseline(model, frames):
     assert found.comparison.metrics["today"]["ndcg"] == 1 > found.comparison.metrics["popular"]["ndcg"]
 
 
-def test_the_order_of_rows_and_files_does_not_change_the_lists(spark, tmp_path):
+def test_the_order_of_rows_and_files_does_not_change_the_lists(spark, tmp_path, monkeypatch):
     log = tastes(users=300, items=60)[0]
     (tmp_path / "parts").mkdir()
     log.to_csv(tmp_path / "whole.csv", index=False)
@@ -69,6 +69,10 @@ def test_the_order_of_rows_and_files_does_not_change_the_lists(spark, tmp_path):
 
     pd.testing.assert_frame_equal(lists("parts"), lists("whole.csv"), check_exact=True)
     assert not lists("whole.csv", seed=2).equals(lists("whole.csv"))
+
+    monkeypatch.setattr("novrec.runs.contents.USERS_WORTH_A_TASK", 100)  # the one block is ranked by two tasks
+    pd.testing.assert_frame_equal(lists("parts", gate={}), lists("whole.csv"), check_exact=True)
+    assert len(list(tmp_path.glob("parts*gate*/runs/night/recommendations/*.parquet"))) == 2
 
 
 def test_the_manuals_examples_run_and_leave_the_session_as_it_was(spark, tmp_path, monkeypatch):

@@ -3,6 +3,7 @@
 import pytest
 
 from novrec.errors import InputError
+from novrec.inputs.ids import code_of
 from tests.inputs.reading import log_of, saved, stored
 
 COLUMNS = {"rating": "stars", "min_rating": 4, "event": "kind", "count": "quantity", "basket": "invoice"}
@@ -29,6 +30,11 @@ def test_a_day_on_which_pandas_made_floats_has_the_same_kinds_and_baskets(spark,
     stored(tmp_path / "2.parquet", **ids, stars=[5, nan], kind=[1.0] * 2, quantity=[2, nan], invoice=[12_345_678, nan])
     (one, twin, view, _), skipped = log_of(spark, path=str(tmp_path), **COLUMNS)
     assert (one == twin, one[3], view[2:], skipped) == (True, "1", (4, "1", 1, None), {})
+
+
+def test_a_float_zero_is_the_code_0(spark):
+    rows = spark.createDataFrame([(0.0,), (1e7,), (2.5,), (None,)], "kind double")
+    assert [row[0] for row in rows.select(code_of(rows, "kind")).collect()] == ["0", "10000000", "2.5000000000", None]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 
 from novrec.models import cocounts
-from novrec.models.cocounts import MAX_HISTORY, PAIRS_A_LIKE, Pairing, count_pairs, histories_of, pair_rows
+from novrec.models.cocounts import (
+    MAX_HISTORY,
+    PAIRS_A_LIKE,
+    Pairing,
+    affordable_pairs,
+    count_pairs,
+    histories_of,
+    pair_rows,
+)
 from novrec.models.ranges import item_ranges
 from tests.made import DAY, block_with, events_of
 from tests.translation.examples import catalogue_of, dataset_of
@@ -94,3 +102,17 @@ def test_pruning_discounts_popular_items_and_notes_where_it_cut():
 def test_ranges_cover_the_items_and_share_out_the_work():
     assert item_ranges(np.array([4, 0, 2, 2, 1, 3, 0]), most=5).tolist() == [0, 1, 4, 7]
     assert item_ranges(np.zeros(3, int), most=5).tolist() == [0, 3]
+
+
+def test_a_row_keeps_pairs_in_step_with_its_items_likes(spark):
+    [counts] = count_pairs(dataset_of(spark, catalogue_of(100), [range(100), range(60), range(30)]), Pairing(keep=50))
+    assert np.diff(counts.pairs.indptr).tolist() == [50] * 30 + [40] * 30 + [20] * 40
+
+
+def test_on_a_huge_catalogue_the_rare_items_lose_pairs_first_and_the_log_says_so(caplog):
+    likes = np.repeat([1, 1000], [3_000_000, 1000])
+    pairs = affordable_pairs(likes, [200])
+    assert pairs * 1000 > 200
+    assert np.minimum(likes * pairs // 1, 200).sum() <= cocounts.TABLE_ENTRIES
+    assert "3,001,000 items have likes" in caplog.text
+    assert affordable_pairs(likes[-100_000:], [200]) == PAIRS_A_LIKE

@@ -9,6 +9,7 @@ from novrec.data.block import Restriction
 from novrec.data.validation import with_validation
 from novrec.models.hybrid.model import Hybrid
 from novrec.models.hybrid.settings import HybridSettings
+from novrec.models.hybrid.tastes import Effort, Tastes
 from novrec.ranking.policy import ListPolicy
 from novrec.ranking.rank import ranked
 from novrec.storage import Folder
@@ -91,3 +92,25 @@ def test_with_times_the_next_step_beats_the_one_before(spark):
     walks = [[(user + step) % 40 for step in range(5)] for user in range(400)]
     data = dataset_of(spark, catalogue_of(40), walks, timed=True)
     assert lists_of(fitted(data), data, 1).items[:, 0].tolist() == [(user + 5) % 40 for user in range(400)]
+
+
+def test_with_few_users_the_final_network_has_also_learned_from_those_who_gave_the_figures(data):
+    validated = Hybrid.fit(with_validation(data), SETTINGS, seed=1)
+    assert validated.finish(data).networks[False] is validated.final_network
+    assert not np.allclose(validated.networks[False].linear, validated.final_network.linear)
+
+
+def test_bpr_learns_only_the_most_liked_items_and_the_rest_get_the_mean_likes_factors(data, monkeypatch, tmp_path):
+    monkeypatch.setattr(Effort, "of", lambda data: Effort(items=40, factors=8, epochs=5))
+    model, likes = fitted(data), data.counts.item_likes
+    learned, factors = model.components.tastes.items, model.factorisation(data).items
+    assert len(learned) == 40
+    assert likes[learned].min() >= np.delete(likes, learned).max()
+    mean = np.average(factors[learned], axis=0, weights=likes[learned])
+    np.testing.assert_allclose(np.delete(factors, learned, axis=0), [mean] * (ITEMS - 40), atol=1e-6)
+    assert on_topic(lists_of(model, data, 6)).mean() > 0.95
+
+    model.save(Folder(str(tmp_path)), data)
+    backwards = sparse.csr_array(np.eye(ITEMS, dtype="f")[::-1])
+    loaded = Tastes.load(Folder(str(tmp_path / "bpr")), data, SETTINGS, backwards)
+    np.testing.assert_array_equal(loaded.item_factors(np.ones(ITEMS))[ITEMS - 1 - learned], factors[learned])

@@ -2,8 +2,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from novrec.data.validation import fitting_users
-from novrec.models import softmax
 from novrec.models.softmax import Examples, fit_weights, shortlist_examples
 from novrec.ranking.scores import TileScores
 from tests.made import block_of, rows_of
@@ -36,14 +34,13 @@ def test_an_empty_place_has_no_say():
     np.testing.assert_allclose(fit_weights([padded], np.zeros(2)), fit_weights([examples], np.zeros(2)), atol=1e-3)
 
 
-def test_shortlists_leave_out_seen_items_and_users_without_a_hit(monkeypatch):
-    monkeypatch.setattr(softmax, "fitting_users", lambda block: block.measurable)
+def test_shortlists_leave_out_seen_items_and_users_without_a_hit():
     block = replace(block_of([[4], [4]], passed=[[3], []]), held_out=rows_of([[1], [0]]))
 
     def shortlists(users, eligible):
         scores = TileScores(np.tile(np.arange(5, dtype=np.float32), (len(users), 1)))
         return scores.candidates(2, eligible), lambda items: items[..., None]
 
-    examples = Examples.joined(shortlist_examples(block, fitting_users(block), shortlists, 5, repeats=False))
+    examples = Examples.joined(shortlist_examples(block, block.measurable, shortlists, 5, repeats=False))
     assert examples.features.tolist() == [[[2], [1]]]
     assert examples.hits.tolist() == [[False, True]]

@@ -24,8 +24,7 @@ def test_text_in_any_script_is_split_into_folded_words(text, expected):
     assert words(pa.array([text], pa.string())).to_pylist() == [expected]
 
 
-def test_words_keep_their_order_and_tags_are_sorted(monkeypatch):
-    monkeypatch.setattr("novrec.models.translation.fields.TEXTS_PER_BATCH", 2)
+def test_words_keep_their_order_and_tags_are_sorted():
     catalogue = catalogue_of(
         3,
         text=("text", ["c a c", None, "b"]),
@@ -44,3 +43,13 @@ def test_genres_are_a_field_and_a_feature_without_values_is_not():
 def test_a_very_long_text_is_read_only_in_part():
     [field] = fields_of(None, catalogue_of(1, text=("text", ["word " * 100_000])))
     assert field.tokens.lengths.tolist() == [1000]
+
+
+def test_texts_are_tokenised_alike_on_the_executors(spark, monkeypatch):
+    catalogue = catalogue_of(
+        40, text=("text", [f"Word{item % 7} and {item}" if item % 5 else None for item in range(40)])
+    )
+    [whole] = fields_of(None, catalogue)
+    monkeypatch.setattr("novrec.models.translation.fields.BYTES_A_PIECE", 100)
+    [spread] = fields_of(spark.sparkContext, catalogue)
+    assert [spread.tokens[item].tolist() for item in range(40)] == [whole.tokens[item].tolist() for item in range(40)]

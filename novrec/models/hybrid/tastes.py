@@ -89,7 +89,7 @@ class Tastes(State[HybridSettings]):
         if folder.exists(ITEMS_FILE):
             saved = folder.read_table(ITEMS_FILE)["item"].to_numpy()
             renumbering = renumbering @ _rows_at(saved, renumbering.shape[1]).T
-        items = np.flatnonzero(renumbering.sum(axis=1))
+        items = np.union1d(np.flatnonzero(renumbering.sum(axis=1)), renumbering.sum(axis=1).argmax())  # never none
         return cls(Bpr.load(folder, data.likes_of(items), settings, renumbering[items]), items)
 
     def _moved(self, items: Ints, data: Dataset) -> Bpr:
