@@ -70,9 +70,11 @@ def test_the_order_of_rows_and_files_does_not_change_the_lists(spark, tmp_path, 
     pd.testing.assert_frame_equal(lists("parts"), lists("whole.csv"), check_exact=True)
     assert not lists("whole.csv", seed=2).equals(lists("whole.csv"))
 
-    monkeypatch.setattr("novrec.runs.contents.USERS_WORTH_A_TASK", 100)  # the one block is ranked by two tasks
-    pd.testing.assert_frame_equal(lists("parts", gate={}), lists("whole.csv"), check_exact=True)
-    assert len(list(tmp_path.glob("parts*gate*/runs/night/recommendations/*.parquet"))) == 2
+    one_block = {"model": {"kind": "neighbours", "blocks": 1}}
+    in_one_task = lists("whole.csv", **one_block)
+    monkeypatch.setattr("novrec.runs.contents.USERS_WORTH_A_TASK", 100)
+    pd.testing.assert_frame_equal(lists("parts", **one_block), in_one_task, check_exact=True)
+    assert len(list(tmp_path.glob("parts*neighbours*/runs/night/recommendations/*.parquet"))) == 2
 
 
 def test_the_manuals_examples_run_and_leave_the_session_as_it_was(spark, tmp_path, monkeypatch):
