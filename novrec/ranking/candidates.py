@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -31,6 +31,7 @@ class Candidates:
         self._eligible = policy.eligibility(block, users)
         self._offered: list[tuple[Ints, Scored]] = []
         self._novelties: dict[str, Novelties] = {}
+        self._novel: dict[tuple[int, int, Shift], Scored] = {}
         self._new: dict[int, Scored] = {}
 
     def offered(self, count: int) -> Scored:
@@ -60,8 +61,19 @@ class Candidates:
 
     def widened(self, usual: Scored, count: int, shift: Shift) -> Scored:
         """The `usual` candidates, and the others that the model offers under a shift towards novelty."""
-        novel = self.scores.novel_candidates(count, self._eligible, shift)
-        return usual.beside(self._scored(np.where(among(novel, usual.items), -1, novel), self._eligible))
+        self.foresee(usual, [(count, shift)])
+        return usual.beside(self._novel[id(usual), count, shift])
+
+    def foresee(self, usual: Scored, wanted: Sequence[tuple[int, Shift]]) -> None:
+        """Prepare several calls of `widened`. Much of the cost of scoring is for each user, so it is paid once."""
+        if not (keys := [key for each in wanted if (key := (id(usual), *each)) not in self._novel]):
+            return
+        offers = [self.scores.novel_candidates(count, self._eligible, shift) for _, count, shift in keys]
+        offers = [np.where(among(each, usual.items), -1, each) for each in offers]
+        distinct, places = _distinct(np.hstack(offers))
+        scored = self._scored(distinct, self._eligible)
+        for key, at in zip(keys, np.hsplit(places, np.cumsum([each.shape[1] for each in offers[:-1]])), strict=True):
+            self._novel[key] = scored.at(at)
 
     def novelties(self, measure: str) -> Novelties:
         if measure not in self._novelties:
@@ -94,3 +106,14 @@ class Candidates:
             items = np.where(permitted, items, -1)
         scores = self.scores.score(items) if permitted.any() else 0
         return Scored(items, np.where(permitted, scores, -np.inf).astype(np.float32))
+
+
+def _distinct(items: Ints) -> tuple[Ints, Ints]:
+    """Each row's distinct items, and where among them each of `items` is. An empty place stays -1 in both."""
+    order = np.argsort(items, axis=1)
+    ordered, places = np.take_along_axis(items, order, axis=1), np.empty_like(order)
+    numbers = (np.diff(ordered, axis=1, prepend=-1) > 0).cumsum(axis=1) - 1
+    np.put_along_axis(places, order, numbers, axis=1)
+    distinct = np.full((len(items), numbers.max() + 2), -1, np.int32)
+    np.put_along_axis(distinct, numbers, ordered, axis=1)
+    return distinct, places

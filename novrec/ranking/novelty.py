@@ -15,7 +15,7 @@ from novrec.kernels.jit import lean_kernel
 RARITY_STEPS = 1024
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Novelties:
     """For the users of a tile. Item i's novelty to user u is `table[u, groups[i]]`."""
 

@@ -16,7 +16,7 @@ from novrec.kernels.top import tiles
 from novrec.ranking.best_sellers import FRONT, sales_of
 from novrec.ranking.candidates import Candidates
 from novrec.ranking.policy import ListPolicy
-from novrec.ranking.rerank import RERANKERS
+from novrec.ranking.rerank import RERANKERS, foresee_shifts
 from novrec.ranking.scores import Lists, NarrowScorer, Scored, Scorer
 from novrec.ranking.search import ROOM
 
@@ -53,6 +53,7 @@ def rank_many(
         sharing[policy.pool].append(number)
 
     def fill(numbers: list[int], rows: Ints, candidates: Candidates, by_model: bool) -> None:
+        foresee_shifts(candidates, [policies[number] for number in numbers if by_model])
         for number in numbers:
             policy = policies[number]
             chosen = listed(candidates, policy, by_model)

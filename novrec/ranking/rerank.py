@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import sparse
@@ -22,6 +22,14 @@ def shift(candidates: Candidates, policy: ListPolicy) -> Scored:
     usual, towards = _usual_and_shift(candidates, policy)
     pool = candidates.widened(usual, policy.size, towards)
     return candidates.best_from(pool, policy.size, policy.rules, shifted(candidates, policy))
+
+
+def foresee_shifts(candidates: Candidates, policies: Sequence[ListPolicy]) -> None:
+    """Have the model score the novel candidates of several policies together, as for each weight that a dial tries."""
+    shifting = [each for each in policies if each.weight and each.method == "shift" and each.size <= Shift.SPREAD_OVER]
+    if len(shifting) > 1:
+        usual, shifts = zip(*(_usual_and_shift(candidates, each) for each in shifting), strict=True)
+        candidates.foresee(usual[0], [(each.size, shift) for each, shift in zip(shifting, shifts, strict=True)])
 
 
 def shifted(candidates: Candidates, policy: ListPolicy) -> Revalue:

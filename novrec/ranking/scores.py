@@ -150,6 +150,10 @@ class Scored:
         places, scores = best(self.scores, count)
         return Scored(np.where(places >= 0, np.take_along_axis(self.items, places, axis=1), -1), scores)
 
+    def at(self, places: Ints) -> Scored:
+        taken = Scored(np.take_along_axis(self.items, places, axis=1), np.take_along_axis(self.scores, places, axis=1))
+        return taken.only(places >= 0)
+
     def only(self, kept: Flags) -> Scored:
         return Scored(np.where(kept, self.items, -1), np.where(kept, self.scores, -np.inf))
 

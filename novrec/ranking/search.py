@@ -66,8 +66,10 @@ class Search(Scores):
         return self._found[count][1]
 
     def more_candidates(self, count: int, narrower: Eligibility) -> Ints:
-        found = self.found(count, narrower)
-        return self._completed(found.top(count).items, narrower, found.front)
+        items = np.full((self.users, count), -1, np.int32)
+        users = np.arange(self.users) if narrower.wanting is None else np.flatnonzero(narrower.wanting)
+        items[users] = self._of(users).candidates(count, narrower.take(users))
+        return items
 
     def novel_candidates(self, count: int, eligible: Eligibility, shift: Shift) -> Ints:
         self.candidates(wide := max(count, Shift.SPREAD_OVER), eligible)
@@ -115,7 +117,6 @@ class Search(Scores):
     def _completed(self, items: Ints, eligible: Eligibility, front: Front) -> Ints:
         """A user who is short of items gets the best of the whole assortment, unless all theirs were visited."""
         short = items[:, -1] < 0
-        short &= True if eligible.wanting is None else eligible.wanting
         for each in eligible.required:
             short &= (each.groups < 0) | (each.items.lengths[each.groups] > ALLOWED_BEHIND)
         if front.is_whole or not short.any():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +14,7 @@ from novrec.config import Config
 from novrec.data.block import UserBlock
 from novrec.data.dataset import Dataset
 from novrec.ranking.arms import arms_of
+from novrec.ranking.merchandising import Merchandising
 from novrec.ranking.policy import ListPolicy
 from novrec.ranking.rank import rank_many
 from novrec.ranking.scores import Lists, Scorer
@@ -48,11 +49,15 @@ class Serving:
     @classmethod
     def of(cls, data: Dataset, config: Config, weights: Mapping[str, float]) -> Serving:
         """`weights` has the novelty weights that the dial found, by key."""
-        policies = {key: ListPolicy.of(data, each, each.novelty, key) for key, each in config.list_tables.items()}
-        return cls(
-            {key: policy.weighted(weights.get(key, policy.weight)) for key, policy in policies.items()},
-            {name: arm.share for name, arm in config.arms.items()},
-        )
+        policies, shared_rules = (
+            {},
+            dict[str, Merchandising](),
+        )  # what ranking works out for some rules is cached with them
+        for key, table in config.list_tables.items():
+            policy = ListPolicy.of(data, table, table.novelty, key)
+            rules = shared_rules.setdefault(table.model_dump_json(include={"cap", "boost", "new_items"}), policy.rules)
+            policies[key] = replace(policy, rules=rules, weight=weights.get(key, policy.weight))
+        return cls(policies, {name: arm.share for name, arm in config.arms.items()})
 
     @property
     def tables(self) -> list[str]:

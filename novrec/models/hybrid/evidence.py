@@ -112,7 +112,12 @@ class Histories:
     def __init__(self, evidence: Evidence, block: UserBlock, user_factors: Floats, users: Ints) -> None:
         self.evidence, self.users, self.likes = evidence, users, block.likes.take(users)
         self.tastes = user_factors[users]  # BPR's
-        self._block, self._size = block, len(evidence.new)
+        self._block, self._user_factors, self._size = block, user_factors, len(evidence.new)
+
+    def take(self, rows: Ints) -> Histories:
+        if len(rows) == len(self.users):
+            return self
+        return Histories(self.evidence, self._block, self._user_factors, self.users[rows])
 
     @cached_property
     def whole(self) -> sparse.csr_array:

@@ -64,8 +64,10 @@ class HybridScores(Scores):
 
     def score(self, items: Ints) -> Floats:
         network, new = self._blend.network, self._histories.evidence.new[items]
-        signals = self._blend.signals.at(self._histories, items)
-        blend, translation = network(signals), signals[..., network.names.index("translation")]
+        wanting = np.flatnonzero((items >= 0).any(axis=1))  # often few, when a rule has left some places open
+        signals = self._blend.signals.at(self._histories.take(wanting), items[wanting])
+        blend, translation = np.zeros((2, *items.shape), np.float32)
+        blend[wanting], translation[wanting] = network(signals), signals[..., network.names.index("translation")]
         if self._levels is None:  # later items keep the first ones' scale, so that ranking can merge them
             self._levels = levels_of(blend, translation, new, items >= 0)
         log_chances = np.where(new, translation - self._levels[1], blend - self._levels[0])
