@@ -6,22 +6,15 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
-from pyspark import RDD
 from pyspark.sql.pandas.types import to_arrow_type
 from pyspark.sql.types import ArrayType, StructType
 
 from novrec.arrays import Flags, Ints
-from novrec.data.block import UserBlock
 from novrec.data.dataset import Dataset
 from novrec.data.exchange import CHUNK_ROWS
 from novrec.data.rows import offsets_of
 from novrec.ranking.merchandising import Caps
 from novrec.ranking.scores import Lists
-
-
-def lists_tables(lists: RDD[tuple[UserBlock, Lists]], data: Dataset, kind: str) -> RDD[pa.Table]:
-    ids = data.context.broadcast(data.catalogue.ids)
-    return lists.flatMap(lambda pair: list_tables(pair[0].user_ids, pair[1], ids.value, kind))
 
 
 def lists_schema(data: Dataset) -> StructType:

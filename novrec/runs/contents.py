@@ -137,4 +137,5 @@ def write_histories(folder: Folder, data: Dataset) -> None:
     schema = StructType().add("user_id", "string").add("likes", ArrayType(StringType()))
     schema = schema.add("counts", ArrayType(FloatType()))
     write_tables(data.spark, data.blocks.map(table), schema, folder / "model/histories")
-    folder.write_table("model/items.parquet", data.catalogue.table)
+    if not folder.exists("model/items.parquet"):  # a run that trains has it with its model
+        folder.write_table("model/items.parquet", data.catalogue.table)

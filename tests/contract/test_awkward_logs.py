@@ -16,7 +16,7 @@ from novrec.data.exchange import frame_of
 from novrec.data.loading import load
 from novrec.errors import DivergedError
 from novrec.ranking.rank import ranked
-from novrec.ranking.tables import lists_schema, lists_tables
+from novrec.ranking.tables import list_tables, lists_schema
 from novrec.training.protocol import Trainer
 from tests.inputs.reading import config_of
 
@@ -42,7 +42,8 @@ class Outcome:
 
 def listed(model, data, policy):
     lists = defaultdict(list)
-    tables = lists_tables(ranked(model.scorers(data), policy), data, model.settings.kind)
+    ids, kind = data.catalogue.ids, model.settings.kind
+    tables = ranked(model.scorers(data), policy).flatMap(lambda pair: list_tables(pair[0].user_ids, pair[1], ids, kind))
     for row in frame_of(data.spark, tables, lists_schema(data)).collect():
         lists[row.user_id].append(row)
     return {user: sorted(rows, key=lambda row: row.rank) for user, rows in lists.items()}

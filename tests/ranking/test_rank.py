@@ -11,7 +11,7 @@ from novrec.data.block import Restriction
 from novrec.data.trends import BestSellers
 from novrec.ranking.novelty import rarity_of
 from novrec.ranking.policy import ListPolicy
-from novrec.ranking.rank import rank
+from novrec.ranking.rank import rank, rank_many
 from novrec.ranking.rerank import RERANKERS
 from novrec.ranking.scores import TileScores
 from tests.made import block_of, block_with, distance, events_of, genres_of, rows_of
@@ -117,6 +117,21 @@ def test_a_shift_reaches_past_the_shortlist_of_a_two_stage_model(case):
     lists = listed(block, scores, policy_for(genres, weight=0.9), refined=3 * scores)
     assert all(len(set(items)) == 20 for items in lists)
     assert any(set(items) - set(np.argsort(-each)[:50]) for items, each in zip(lists, scores, strict=True))
+
+
+def test_weights_that_are_tried_together_give_the_lists_that_each_gives_alone(case):
+    block, genres, scores, _ = case
+    policies = [policy_for(genres, size, weight=weight) for size, weight in [(20, 0), (20, 0.5), (5, 0.9), (20, 1)]]
+    calls = []
+
+    class Counted(TwoStages):
+        def score(self, items):
+            calls.append(items)
+            return super().score(items)
+
+    together = rank_many(block, lambda users: Counted(np.float32(scores), 3 * scores), np.arange(6), policies)
+    assert [each.items.tolist() for each in together] == [listed(block, scores, each, 3 * scores) for each in policies]
+    assert sum(items.shape[1] != 50 for items in calls) == 1  # besides the shortlists
 
 
 def test_the_second_stage_orders_the_shortlist(case):
