@@ -17,7 +17,7 @@ def opening(manifest: Manifest, lists: Mapping[str, ListFigures]) -> tuple[Verdi
     if gate["reasons"] and not gate["forced"]:
         refused = "these lists" if "model_run" in manifest else "this log before any training"
         return Verdict(f"The gate refused {refused}, so readers keep what they had.", "bad"), gate["reasons"]
-    made = f"{manifest['model']} made lists for {counted(manifest['counts']['users_served'], 'user')}"
+    made = f"The {manifest['model']} model made lists for {counted(manifest['counts']['users_served'], 'user')}"
     made += "; they were forced past the gate." if gate["reasons"] else "; they passed the gate."
     headline, *notes = (_happened(manifest) or _rehearsed(manifest)) + [made] + gate["reasons"]
     if manifest.get("change") is not None:

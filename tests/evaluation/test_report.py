@@ -196,5 +196,5 @@ def test_a_run_opens_with_what_customers_did_and_keeps_the_metrics_for_later(ope
 def test_a_first_night_opens_with_its_rehearsal_and_one_too_small_to_measure_with_its_users():
     assert "<h1>In a rehearsal, 40% of returning customers bought" in run_report(run())
     small = run_report(run(metrics={}, measured_users=0))
-    assert "<h1>bpr made lists for 100 users; they passed the gate." in small
+    assert "<h1>The bpr model made lists for 100 users; they passed the gate." in small
     assert "nDCG" not in small
