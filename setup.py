@@ -21,7 +21,7 @@ setup(
     package_data={"": ["py.typed", "*.html", "*.css", "*.jinja"]},
     # tests/cluster/run installs exactly these lower bounds, and runs the main job on them.
     install_requires=[
-        "beautifulsoup4>=4.12",
+        "beautifulsoup4>=4.13.1",  # an older one takes UTF-32 for UTF-16
         "click>=8.1",
         "filelock>=3.14",
         "icu4py>=1.0",
