@@ -23,7 +23,8 @@ from novrec.ranking.rank import ranked_many
 WEIGHTS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 FINER_WEIGHTS = 5  # tried between the two of those that bracket the aim
 USERS = 8000
-CAUTION = 1.0  # standard errors to spare, since a limit on the loss must also hold on the days to come
+# Standard errors to spare. A limit on the loss must hold on the days to come, and a blend has learned from these users.
+CAUTION = 2.0
 EPD_TOLERANCE = 0.01
 _SALT = 301
 

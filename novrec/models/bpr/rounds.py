@@ -112,12 +112,12 @@ class Rounds:
         blocks, near, done, shards = self.shards.getNumPartitions(), self.near, self.epochs, self.shards
         if self.rounds and self.rounds % ROUNDS_BETWEEN_SHUFFLES == 0:
             shards = shards.keyBy(lambda shard: shard.index).partitionBy(blocks, int).values()
+        # Never unpersisted: a lost executor's blocks are rebuilt from it, by workers that remember where its file was.
         items = shards.context.broadcast({setup: each.item_factors for setup, each in self.item_states.items()})
         probe_size = -(-TRIPLES // blocks)
         shards = shards.map(lambda shard: shard.trained(items.value, near.value, done, epochs, probe_size))
         shards.persist(StorageLevel.MEMORY_AND_DISK)
         steps, reports = _merged(shards, [each.item_factors for each in self.item_states.values()])
-        items.unpersist()  # from the executors. The driver's copy stays, to rebuild a lost executor's blocks from
         item_states = {
             setup: self._moved(setup, steps[setup], [each[setup] for each in reports]) for setup in self.item_states
         }
