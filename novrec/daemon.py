@@ -8,9 +8,10 @@ import sys
 
 
 def _prefer_installed_pyspark() -> None:
-    """Spark puts a zip of PySpark first on the path, which Python compiles anew at every start."""
+    """Spark puts zips of PySpark and Py4J first on the path. Python compiles them at every start, and lists them for
+    every task."""
     for entry in list(sys.path):
-        packages, zipped, _ = entry.partition("/pyspark/python/lib/pyspark.zip")
+        packages, zipped, _ = entry.partition("/pyspark/python/lib/")
         if (zipped and packages in sys.path) or entry.endswith(".jar"):
             sys.path.remove(entry)
             sys.path_importer_cache.pop(entry, None)

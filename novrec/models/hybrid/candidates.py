@@ -38,6 +38,11 @@ def by_recent_pairs(histories: Histories) -> Search:
     return _by_links(histories, "rising", histories.faded, "recent_neighbours")
 
 
+def by_recent_shares(histories: Histories) -> Search:
+    """What else the users of the latest likes have lately had."""
+    return _by_links(histories, "sales", histories.latest, "recent_shares")
+
+
 def by_uptake(histories: Histories) -> Search:
     """What the users of the faded likes have lately taken up."""
     return _by_links(histories, "sales", histories.faded, "uptake")
@@ -63,6 +68,8 @@ def by_sales(histories: Histories) -> Search:
 
 def further_sources(scope: Scope) -> dict[Source, int]:
     """The sources after `by_taste` and the user's own items, with the number of places that each fills."""
+    if scope.habitual:
+        return {by_recent_shares: 20, by_sales: 20} if scope.horizon else {}
     sources: dict[Source, int] = {by_succession: 20} if scope.ordered and "successors" in scope.link_tables else {}
     return sources | (
         {by_recent_pairs: 25, by_uptake: 25, by_sales: 20, by_trend_to_taste: 40} if scope.horizon else {}
@@ -70,7 +77,7 @@ def further_sources(scope: Scope) -> dict[Source, int]:
 
 
 def taste_places(scope: Scope) -> int:
-    return 60 if scope.horizon else SHORTLIST
+    return 30 if scope.habitual else 60 if scope.horizon else SHORTLIST
 
 
 def shortlist_length(scope: Scope) -> int:

@@ -49,11 +49,12 @@ class Components:
 
     @classmethod
     def fit(cls, data: Dataset, settings: HybridSettings, seed: int, start: Tastes | None) -> Components:
+        scope = Scope.of(data)
         return cls._counted(
             data,
             settings,
-            Scope.of(data),
-            Tastes.fit(data, settings, seed, start),
+            scope,
+            Tastes.fit(data, settings, seed, start, briefly=scope.only_habits),
             lambda pairs: Translation.from_pairs(data, _for_translation(settings), pairs),
         )
 
@@ -74,19 +75,22 @@ class Components:
 
         `uptake` is the share of an item's users who have lately taken up each other item for the first time.
         """
-        width, ridge = scope.neighbours, RIDGE_SHARE * settings.ridge
+        width, ridge, wanted = scope.neighbours, RIDGE_SHARE * settings.ridge, scope.link_tables
         pairings = {"all": pairing_for(settings)}
-        pairings |= {"ordered": Pairing(width + SPARE_PAIRS, decay=settings.decay)} if data.timed else {}
+        if "successors" in wanted:
+            pairings["ordered"] = Pairing(width + SPARE_PAIRS, decay=settings.decay)
         if half_life := scope.half_life:
             pairings["recent"] = Pairing(width + SPARE_PAIRS, half_life=half_life)
-            pairings["uptake"] = Pairing(UPTAKE_KEEP, half_life=UPTAKE_MEMORY * half_life, taken_up=half_life)
+            if "uptake" in wanted:
+                pairings["uptake"] = Pairing(UPTAKE_KEEP, half_life=UPTAKE_MEMORY * half_life, taken_up=half_life)
         counts = dict(zip(pairings, count_pairs(data, *pairings.values()), strict=True))
-        regressions, links = {"neighbours": Regression(counts["all"], settings.neighbours, settings.ridge)}, {}
-        if "ordered" in counts:
+        shares = {"recent_shares": "recent", "uptake": "uptake"}
+        links = {name: shares_of_users(counts[pairing]) for name, pairing in shares.items() if name in wanted}
+        regressions = {"neighbours": Regression(counts["all"], settings.neighbours, settings.ridge)}
+        if "successors" in wanted:
             regressions["successors"] = successor_regression(counts["ordered"], settings.decay, width, ridge)
-        if "recent" in counts:
+        if "recent_neighbours" in wanted:
             regressions["recent_neighbours"] = Regression(counts["recent"], width, ridge)
-            links = {"recent_shares": shares_of_users(counts["recent"]), "uptake": shares_of_users(counts["uptake"])}
         weights = solved(data.context, *regressions.values())
         links |= {name: strongest(each, MOST_LINKS) for name, each in zip(regressions, weights, strict=True)}
         neighbours = Neighbours(settings, links.pop("neighbours"))
@@ -97,7 +101,7 @@ class Components:
     def evidence(self, data: Dataset) -> RDD[tuple[UserBlock, Floats, Evidence]]:
         """Each block with its users' BPR factors."""
         tables, parts, scope = self._tables, self.translation.shared, self.scope.on(data)
-        blocks = paired(data.blocks, self.tastes.bpr.factors.users)
+        blocks = paired(data.blocks, self.tastes.cached_users)
         return blocks.map(lambda pair: (*pair, tables.value.evidence(parts.value, scope)))
 
     def save(self, folder: Folder, data: Dataset) -> None:
@@ -124,14 +128,11 @@ class Components:
 
     @cached_property
     def _tables(self) -> Broadcast[Tables]:
-        self.tastes.bpr.factors.users.count()  # once they are cached, a task that reads them needs no second worker
         translation, weights = self.translation, self.neighbours.weights
         assert isinstance(translation.ensemble, LogLinear)
-        links = self.links | {
-            "neighbours": weights,
-            "reverse_neighbours": compact(weights.T),
-            "cosines": cosines_of(translation.pairs, self.traits["likes"] * self.traits["brevity"]),
-        }
+        links = self.links | {"neighbours": weights, "reverse_neighbours": compact(weights.T)}
+        if not self.scope.only_habits:
+            links["cosines"] = cosines_of(translation.pairs, self.traits["likes"] * self.traits["brevity"])
         factors = self.tastes.item_factors(self.traits["likes"])
         return translation.context.broadcast(Tables(links, self.traits, translation.ensemble, factors))
 

@@ -57,7 +57,7 @@ class Evidence:
         self.translator, self.new = parts.translator, parts.new
         followers = self.translator.followers
         self.links = tables.links | {"followers": followers}
-        if scope.ordered:
+        if scope.ordered and not scope.only_habits:
             self.links["leaders"] = strongest(compact(followers.T), MOST_LINKS)
         self.field_weights = tables.ensemble.translation_weights(parts)
         # The part of the translation score that is the same for everyone.

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -23,7 +22,7 @@ from novrec.models.hybrid.hedge import SHARE, SHARE_WITH_REPEATS, hedged
 from novrec.models.hybrid.network import Network, fit_network, shares_of
 from novrec.models.hybrid.scope import revisits
 from novrec.models.hybrid.scoring import floats_a_user
-from novrec.models.hybrid.signals import Signals, signal_names
+from novrec.models.hybrid.signals import IDLE_BESIDE_HABITS, Signals, signal_names
 from novrec.models.softmax import Examples, shortlist_examples
 from novrec.progress import step
 from novrec.ranking.eligibility import Eligibility
@@ -63,17 +62,16 @@ def _examples(
     components: Components, data: Dataset, repeats: bool, with_reporting: bool
 ) -> tuple[dict[str, float], list[Examples], list[Examples]]:
     """The signals with their prior weights, and the shortlists of the fitting users and of the reporting ones."""
-    scope = replace(components.scope.on(data), revisits=revisits(data, repeats))
+    scope = components.scope.on(data).of_lists(repeats, revisits(data, repeats))
     names = signal_names(scope, components.translation.parts.names)
+    names = [name for name in names if not (scope.habitual and name in IDLE_BESIDE_HABITS)]
     values = (1 if with_reporting else FITTING_SHARE) * data.counts.measurable * shortlist_length(scope) * len(names)
     share, width = MOST_EXAMPLE_VALUES / max(values, 1), floats_a_user(scope, names)
     next_counts_most = bool(data.holdout and data.holdout.split == "last")
 
     def of_block(block: UserBlock, factors: Floats, evidence: Evidence) -> list[list[Examples]]:
-        block, signals = (
-            block.measuring(uniform(block.keys, _SALT) < share).for_repeats(repeats),
-            Signals(evidence, names),
-        )
+        block = block.measuring(uniform(block.keys, _SALT) < share).for_repeats(repeats)
+        signals = Signals(evidence, names)
 
         def described(users: Ints, eligible: Eligibility) -> tuple[Ints, Callable[[Ints], Floats]]:
             """Only items that have likes. Half precision is ample, and halves what is sent."""

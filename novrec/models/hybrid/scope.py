@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from novrec.arrays import Floats
+from novrec.data.block import UserBlock
 from novrec.data.dataset import Dataset
 from novrec.data.horizon import USUAL_DAYS
 
@@ -15,6 +16,9 @@ SHORTEST_HALF_LIFE = 0.7  # of pairs, in horizons. They need more events than be
 # as many as this much work allows.
 REGRESSION_WORK, FEWEST_NEIGHBOURS, MOST_NEIGHBOURS = 4e8, 60, 200
 MOST_USERS_LOOKING_AHEAD = 60_000  # without times, where it gains about 2%. With only an order it gains nothing
+# Habits fill a list that may repeat where, on average, this share of a user's next likes are repeats. A user with fewer
+# likes than would fill one counts as having none.
+HABIT_SHARE, FULL_LIST = 1 / 3, 20
 MOST_KINDS = 6  # of event that get signals of their own: the goals, then the commonest
 
 
@@ -29,6 +33,7 @@ class Scope:
     link_tables: list[str] = field(default_factory=list)
     neighbours: int = FEWEST_NEIGHBOURS  # in the regressions on recent and on ordered pairs
     looks_ahead: bool = False  # whether to follow links a second step, which adds a third to the time of ranking
+    habitual: bool = False  # habits fill those lists that may repeat, so other users' likes add little to them
     # Of the data in hand, and not stored:
     now: float | None = None
     numbers: dict[str, int] = field(default_factory=dict)  # of `kinds`
@@ -40,6 +45,8 @@ class Scope:
             horizon = (data.holdout and data.holdout.days) or max(USUAL_DAYS, data.trends.half_life)
             half_life = max(round(SHORTEST_HALF_LIFE * horizon, 3), data.trends.half_life)
         affordable = np.sqrt(REGRESSION_WORK / np.count_nonzero(counts.item_likes))
+        habitual = data.has_clock and data.any_repeats and share_of_habits(data) >= HABIT_SHARE
+        link_tables = ["successors"] * data.timed + ["recent_neighbours", "recent_shares", "uptake"] * data.has_clock
         return cls(
             data.timed,
             counts.repeated_likes > 0,
@@ -47,10 +54,20 @@ class Scope:
             horizon,
             half_life,
             list(data.kinds[:MOST_KINDS]) if len(data.kinds) > 1 else [],
-            ["successors"] * data.timed + ["recent_neighbours", "recent_shares", "uptake"] * data.has_clock,
+            ["recent_shares"] if habitual and not data.mixed else link_tables,
             int(np.clip(affordable, FEWEST_NEIGHBOURS, MOST_NEIGHBOURS)),
             data.has_clock or (not data.timed and counts.users_with_likes <= MOST_USERS_LOOKING_AHEAD),
+            habitual,
         )
+
+    def of_lists(self, repeats: bool, revisits: bool) -> Scope:
+        """For one kind of list, where a run may make some with repeats and some without."""
+        return replace(self, revisits=revisits, habitual=self.habitual and repeats)
+
+    @property
+    def only_habits(self) -> bool:
+        """Whether habits fill every kind of list, so that no table is made for the others."""
+        return self.habitual and "uptake" not in self.link_tables
 
     def in_horizons(self, days: Floats) -> Floats:
         assert self.horizon
@@ -77,3 +94,17 @@ class Scope:
 def revisits(data: Dataset, repeats: bool) -> bool:
     """Whether lists may hold a user's own items: repeats, or what they only viewed."""
     return repeats or bool((data.counts.item_goals != data.counts.item_likes).any())
+
+
+def share_of_habits(data: Dataset) -> float:
+    """See HABIT_SHARE. It is 0 without held-out likes."""
+
+    def summed(block: UserBlock) -> Floats:
+        block = block.for_repeats(True)
+        users, new = block.measurable, block.for_repeats(False).held_out
+        shares = 1 - new.lengths[users] / block.held_out.lengths[users]
+        # Whole numbers add up the same in any order.
+        return np.array([np.rint(100 * shares) @ (block.likes.lengths[users] >= FULL_LIST), 100 * len(users)])
+
+    habits, everything = data.blocks.map(summed).sum()
+    return float(habits / max(everything, 1))

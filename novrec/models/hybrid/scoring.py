@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
@@ -26,9 +25,9 @@ _EMPTY = -1e4  # the log-odds of an empty place: finite, so that a row of them g
 class Blend:
     """A network, with the signals that it reads for the users of one block."""
 
-    def __init__(self, evidence: Evidence, network: Network) -> None:
+    def __init__(self, evidence: Evidence, network: Network, repeats: bool) -> None:
         self.network, self.signals = network, Signals(evidence, network.names)
-        self.scope = replace(evidence.scope, revisits="is_own" in network.names)
+        self.scope = evidence.scope.of_lists(repeats, revisits="is_own" in network.names)
 
 
 class HybridScores(Scores):
@@ -109,7 +108,7 @@ def _log_total(log_odds: Floats, among: Flags) -> Floats:
 
 
 def hybrid_scorer(block: UserBlock, factors: Floats, evidence: Evidence, networks: Mapping[bool, Network]) -> Scorer:
-    blends = {repeats: Blend(evidence, network) for repeats, network in networks.items()}
+    blends = {repeats: Blend(evidence, network, repeats) for repeats, network in networks.items()}
     width = max(floats_a_user(each.scope, each.network.names) for each in blends.values())
     return NarrowScorer(lambda users: HybridScores(Histories(evidence, block, factors, users), blends), width)
 

@@ -71,6 +71,15 @@ def pair_signals(scope: Scope, fields: Sequence[str]) -> dict[str, Signal]:
     )
 
 
+# Where habits fill the lists, these gained nothing on later days of public logs, and took most of the time.
+IDLE_BESIDE_HABITS = {
+    *("reverse_neighbours", "cosines", "strongest_cosine", "cosine_count", "second_step", "strength_of_guesses"),
+    *("follows_last_basket", "precedes_latest_likes", "bpr_cosine", "factors_of_latest_likes"),
+    *COUNTED_LINK_SUMS,
+    *ORDERED_LINK_SUMS,
+    *CLOCK_LINK_SUMS.keys() - {"recent_shares_of_latest_likes"},
+}
+
 # The user's mean of each of these item signals, over their likes, is a signal too.
 HISTORY_MEANS = ("popularity", "brevity_of_its_users_histories", "weight_on_it")
 

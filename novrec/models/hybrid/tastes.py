@@ -8,10 +8,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
+from pyspark import RDD
 from scipy import sparse
 
 from novrec.arrays import Floats, Ints
@@ -27,6 +29,7 @@ from novrec.storage import Folder
 REGULARIZATION = 0.04
 SAMPLES = 32_000_000  # over all epochs. A large log's item factors settle in fewer of them
 FEWEST_EPOCHS = 10
+BRIEF_EPOCHS = 5  # where the factors only help to pick a few candidates
 WARM_SHARE = 0.6  # of a cold start's epochs
 ITEMS_FILE = "items.parquet"
 
@@ -54,10 +57,10 @@ class Tastes(State[HybridSettings]):
         return factors_memory(min(effort.items, len(data.catalogue)), settings.factors or effort.factors)
 
     @classmethod
-    def fit(cls, data: Dataset, settings: HybridSettings, seed: int, start: Tastes | None) -> Tastes:
+    def fit(cls, data: Dataset, settings: HybridSettings, seed: int, start: Tastes | None, briefly: bool) -> Tastes:
         effort, items = Effort.of(data), most_liked(data)
         usual = {
-            "epochs": math.ceil(effort.epochs * (WARM_SHARE if start else 1)),
+            "epochs": BRIEF_EPOCHS if briefly else math.ceil(effort.epochs * (WARM_SHARE if start else 1)),
             "factors": start.bpr.setup.factors if start else effort.factors,
             "regularization": REGULARIZATION,
         }
@@ -67,6 +70,12 @@ class Tastes(State[HybridSettings]):
     def finish(self, data: Dataset) -> Tastes:
         items = most_liked(data)
         return Tastes(self._moved(items, data).finish(data.likes_of(items)), items)
+
+    @cached_property
+    def cached_users(self) -> RDD[Floats]:
+        """The users' factors, after a job that caches them. A task that reads them then needs no second worker."""
+        self.bpr.factors.users.count()
+        return self.bpr.factors.users
 
     def item_factors(self, item_likes: Ints | Floats) -> SharedRows:
         """For the whole catalogue. An item that was not learned gets those of the mean like."""
@@ -89,7 +98,8 @@ class Tastes(State[HybridSettings]):
         if folder.exists(ITEMS_FILE):
             saved = folder.read_table(ITEMS_FILE)["item"].to_numpy()
             renumbering = renumbering @ _rows_at(saved, renumbering.shape[1]).T
-        items = np.union1d(np.flatnonzero(renumbering.sum(axis=1)), renumbering.sum(axis=1).argmax())  # never none
+        is_learned = renumbering.sum(axis=1)
+        items = np.union1d(np.flatnonzero(is_learned), is_learned.argmax())  # never none
         return cls(Bpr.load(folder, data.likes_of(items), settings, renumbering[items]), items)
 
     def _moved(self, items: Ints, data: Dataset) -> Bpr:
