@@ -14,7 +14,7 @@ def _prefer_installed_pyspark() -> None:
         packages, zipped, _ = entry.partition("/pyspark/python/lib/")
         if (zipped and packages in sys.path) or entry.endswith(".jar"):
             sys.path.remove(entry)
-            sys.path_importer_cache.pop(entry, None)
+    sys.path_importer_cache.clear()
 
 
 def main() -> None:

@@ -16,7 +16,7 @@ from novrec.errors import InputError
 
 USERS = 20_000  # about the most that have validation likes
 LIKES_PER_USER, SHARE_OF_LIKES = 5, 0.2  # where there is no one cut for everyone
-FITTING_SHARE = 0.7  # of those users. The rest give the run's figures, and no choice depends on them
+FITTING_SHARE = 0.7  # of those users. The rest give the run's figures, and no model learns from them
 
 # The salts are fixed, not seeded: a warm start must not have learned tonight's validation likes last night.
 _USER_SALT, _LIKE_SALT, _FITTING_SALT = 101, 102, 103
@@ -85,13 +85,13 @@ def plan_after(earlier: Holdout, data: Dataset, settings: ValidationSettings, to
 
 
 def fitting_users(block: UserBlock) -> Ints:
-    """The users whose validation likes make choices: early stopping, the blend, the novelty dial and `tune`."""
+    """The users whose validation likes make choices: early stopping, the blend and `tune`."""
     users = block.measurable
     return users[_fits(block, users)]
 
 
 def reporting_users(block: UserBlock) -> Ints:
-    """The users whose validation likes give a run's figures."""
+    """The users whose validation likes give a run's figures, and what novelty costs."""
     users = block.measurable
     return users[~_fits(block, users)]
 

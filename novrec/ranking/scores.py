@@ -147,8 +147,7 @@ class Scored:
 
     def top(self, count: int) -> Scored:
         """Each user's best, in order."""
-        places, scores = best(self.scores, count)
-        return Scored(np.where(places >= 0, np.take_along_axis(self.items, places, axis=1), -1), scores)
+        return self.at(best(self.scores, count)[0])
 
     def at(self, places: Ints) -> Scored:
         taken = Scored(np.take_along_axis(self.items, places, axis=1), np.take_along_axis(self.scores, places, axis=1))

@@ -49,10 +49,8 @@ class Serving:
     @classmethod
     def of(cls, data: Dataset, config: Config, weights: Mapping[str, float]) -> Serving:
         """`weights` has the novelty weights that the dial found, by key."""
-        policies, shared_rules = (
-            {},
-            dict[str, Merchandising](),
-        )  # what ranking works out for some rules is cached with them
+        policies = {}
+        shared_rules: dict[str, Merchandising] = {}  # what ranking works out for some rules is cached with them
         for key, table in config.list_tables.items():
             policy = ListPolicy.of(data, table, table.novelty, key)
             rules = shared_rules.setdefault(table.model_dump_json(include={"cap", "boost", "new_items"}), policy.rules)

@@ -57,10 +57,8 @@ def similar_tables(related: Callable[[int], Related], data: Dataset, lists: List
     """
     caps, size, context = Caps.of(data.catalogue, lists.cap), lists.size, data.context
     count = size * (SPARE if caps or not data.listable.all() else 1)
-    shared, names = (
-        context.broadcast((related(count), data.listable, caps, typed_ids(data))),
-        similar_schema(data).names,
-    )
+    shared = context.broadcast((related(count), data.listable, caps, typed_ids(data)))
+    names = similar_schema(data).names
     firsts = range(0, len(data.catalogue), at_once := max(1, ENTRIES_AT_ONCE // count))
 
     def table(first: int) -> pa.Table:

@@ -61,7 +61,8 @@ def popular_table(data: Dataset, size: int, caps: Caps | None = None) -> pa.Tabl
     items = items[data.listable[items]]
     items = (items[caps.admit(items[None], size)[0]] if caps else items)[:size]
     ranks = np.arange(1, len(items) + 1, dtype=np.int32)
-    return pa.table({"item_id": typed_ids(data).take(items), "rank": ranks, "score": scores[items]})
+    ids = data.catalogue.ids.take(items).cast(to_arrow_type(data.item_type))
+    return pa.table({"item_id": ids, "rank": ranks, "score": scores[items]})
 
 
 def typed_ids(data: Dataset) -> pa.Array:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from novrec.config.lists import NoveltySettings
 from novrec.data.block import UserBlock
 from novrec.data.dataset import Dataset
 from novrec.data.hashing import uniform
-from novrec.data.validation import fitting_users
+from novrec.data.validation import fitting_users, reporting_users
 from novrec.errors import InputError
 from novrec.metrics.measure import Measured, measure_many
 from novrec.models.base import Model
@@ -22,9 +22,8 @@ from novrec.ranking.rank import ranked_many
 
 WEIGHTS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 FINER_WEIGHTS = 5  # tried between the two of those that bracket the aim
-USERS = 8000
-# Standard errors to spare. A limit on the loss must hold on the days to come, and a blend has learned from these users.
-CAUTION = 2.0
+USERS = 12_000  # of both groups together
+CAUTION = 1.0  # standard errors to spare, since a limit on the loss must hold on the days to come
 EPD_TOLERANCE = 0.01
 _SALT = 301
 
@@ -32,31 +31,39 @@ _SALT = 301
 def dial(
     model: Model, data: Dataset, policy: ListPolicy, novelty: NoveltySettings | None
 ) -> tuple[ListPolicy, dict[str, Any]]:
-    """The policy with its weight set, and what it cost. `data` has the validation likes held out."""
+    """The policy with its weight set, and what it cost. `data` has the validation likes held out.
+
+    A loss is measured on the reporting users. A blend has learned the likes of the others, and scores them too high for
+    novelty to push out: they showed under half of the true loss. EPD needs no likes, so it uses the larger group.
+    """
     if novelty is None:
         return policy, {}
     share, repeats = USERS / max(data.counts.measurable, 1), policy.repeats
     scorers = model.scorers(data).map(lambda pair: (pair[0].for_repeats(repeats), pair[1]))
 
-    def sample(block: UserBlock) -> Ints:
-        users = fitting_users(block)
-        return users[uniform(block.keys[users], _SALT) < share]
+    def measured(weights: Sequence[float], group: Callable[[UserBlock], Ints]) -> dict[float, Measured]:
+        def sample(block: UserBlock) -> Ints:
+            users = group(block)
+            return users[uniform(block.keys[users], _SALT) < share]
 
-    def measured(weights: Sequence[float]) -> dict[float, Measured]:
         weights = sorted({0.0, *weights})  # a loss is measured against the first
         lists = ranked_many(scorers, [policy.weighted(weight) for weight in weights], sample)
         return dict(zip(weights, measure_many(lists, data), strict=True))
 
     with step("Setting the novelty dial"):
-        tried = measured(WEIGHTS if novelty.weight is None else [novelty.weight])
-        if novelty.weight is None:
+        weight, tried = novelty.weight, {}
+        if weight is None:
+            group = reporting_users if novelty.target_epd is None else fitting_users
+            tried = measured(WEIGHTS, group)
             _check_reachable(tried, novelty)
             low, high = _bracket(tried, novelty)
-            tried |= measured(np.linspace(low, high, FINER_WEIGHTS + 2)[1:-1].tolist()) if low < high else {}
-    weight = _weight(tried, novelty) if novelty.weight is None else novelty.weight
+            tried |= measured(np.linspace(low, high, FINER_WEIGHTS + 2)[1:-1].tolist(), group) if low < high else {}
+            weight = _weight(tried, novelty)
+        reported = measured([weight], reporting_users) if novelty.max_accuracy_loss is None else tried
     facts: dict[str, Any] = {"method": policy.method, "measure": policy.measure, "weight": weight}
-    if tried[0.0].users:
-        facts |= _cost(tried, weight) | {"curve": [{"weight": each, **tried[each].means} for each in sorted(tried)]}
+    if reported[0.0].users:
+        curve = [{"weight": each, **point.means} for each, point in sorted((tried or reported).items())]
+        facts |= _cost(reported, weight) | {"curve": curve}
         log.info("Novelty weight %.3f costs %.1f%% of validation nDCG", weight, 100 * facts["accuracy_loss"])
     return policy.weighted(weight), facts
 

@@ -27,7 +27,7 @@ Source = Callable[[Histories], Search]
 def by_taste(histories: Histories) -> Search:
     """The first source: translation + 0.5·BPR + 20·neighbours, and with a clock the log of the item's rise."""
     evidence = histories.evidence
-    search = evidence.mixture.search(evidence.indexes["taste"], histories.latest, evidence.most_tokens)
+    search = evidence.mixture.search(evidence.indexes["taste"], histories.latest, rough=True)
     neighbours = NEIGHBOURS_WEIGHT * histories.whole, evidence.links["neighbours"]
     vectors = [*search.vectors, np.float32(BPR_WEIGHT) * histories.tastes]
     return replace(search, vectors=vectors, products=[*search.products, neighbours])
@@ -53,7 +53,7 @@ def by_trend_to_taste(histories: Histories) -> Search:
     evidence, whole = histories.evidence, histories.whole.copy()
     lengths = np.diff(whole.indptr)
     whole.data *= np.repeat(TASTE_WEIGHT / np.sqrt(lengths), lengths)
-    return evidence.mixture.search(evidence.indexes["trend"], whole, evidence.most_tokens)
+    return evidence.mixture.search(evidence.indexes["trend"], whole, rough=True)
 
 
 def by_succession(histories: Histories) -> Search:

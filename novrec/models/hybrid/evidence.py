@@ -21,14 +21,13 @@ from novrec.models.translation.ensembles import LogLinear
 from novrec.models.translation.subtranslations import SubTranslations
 from novrec.ranking.dense import SharedRows
 from novrec.ranking.eligibility import Assortment
-from novrec.ranking.index import EXACT_UP_TO, Fronts, Index
+from novrec.ranking.index import Fronts, Index
 
 MOST_LINKS = 400  # from one like. A best seller has faint ones to thousands of items, which would cost most of the time
 SLOW_DECAY = 0.8  # for each basket back: a longer memory than the translation model's
 HISTORY_MEMORY = 1.5  # a user's own likes fade this many times more slowly than recent pairs
 GUESSES = 50
 FRONT = 2048  # the items that the first stage scores for everyone. Links reach the others
-MOST_TOKENS = 100  # of a user's, that lead the search of a large catalogue
 RISE_POWER = 0.3
 NEW_ITEM_DISCOUNT, NEW_ITEMS_SHARE = 0.25, 0.1
 
@@ -64,7 +63,6 @@ class Evidence:
         self.base = tables.ensemble.base(parts) + np.float32(np.log(new_item_discount(self.new))) * self.new
         self.mixture = self.translator.mixture(self.field_weights)
         self.factor_lengths = np.linalg.norm(self.item_factors.table, axis=1)[self.item_factors.rows]
-        self.most_tokens = MOST_TOKENS if len(self.new) > EXACT_UP_TO else None
         self.known = Assortment.of(~self.new)
         self.columns: dict[tuple[str, ...], Floats] = {}  # of item signals, by their names
 

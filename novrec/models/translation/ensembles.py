@@ -110,7 +110,7 @@ class LogLinear:
                 block: UserBlock, users: Ints, eligible: Eligibility
             ) -> tuple[Ints, Callable[[Ints], Floats]]:
                 histories = parts.translator.histories(block.likes.take(users))
-                search = mixture.search(index, histories)
+                search = mixture.search(index, histories, rough=True)
                 found = [search.found(places, eligible.within(each)).top(places) for each, places in groups.items()]
                 return np.hstack([each.items for each in found]), lambda items: _features(parts, histories, items)
 
@@ -120,9 +120,7 @@ class LogLinear:
 
         # Shortlists leave out the items that a negative weight would favour, so they cannot vouch for one.
         guess = np.tile([*language, *translation, 0], 2)
-        by_block = blocks.coalesce(blocks.context.defaultParallelism).mapPartitions(
-            examples
-        )  # each task makes an index
+        by_block = blocks.coalesce(blocks.context.defaultParallelism).mapPartitions(examples)  # a task makes an index
         found = [each for _, some in sorted(by_block.collect(), key=lambda pair: pair[0]) for each in some]
         known, new = fit_weights(found, guess, lowest=0).reshape(2, -1)
         priors, likelihoods = slice(len(names)), slice(len(names), -1)

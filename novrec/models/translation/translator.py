@@ -18,13 +18,14 @@ from novrec.models.translation import estimation, kernels
 from novrec.models.translation.fields import ID, Field
 from novrec.models.translation.settings import TranslationSettings
 from novrec.progress import log
-from novrec.ranking.index import Fronts, Index
+from novrec.ranking.index import EXACT_UP_TO, Fronts, Index
 from novrec.ranking.search import Search
 from novrec.ranking.similar import OnDemand, Related
 
 # Vector arithmetic adds a whole row in the time that a sparse one takes to reach about a twentieth of the items.
 DENSE_SHARE = 0.05
 MAX_DENSE_CELLS = 32_000_000  # 128 MB
+MOST_TOKENS = 100  # of a user's, in a rough search
 ITEMS_PER_TOKEN = 50  # that a token proposes as similar
 
 
@@ -41,11 +42,11 @@ class Mixture:
     def index(self, fronts: Fronts, base: Floats) -> Index:
         return Index(fronts, base.astype(np.float32), [self.common], self.rare, log_odds=True)
 
-    def search(self, index: Index, histories: sparse.csr_array, most_tokens: int | None = None) -> Search:
-        """With `most_tokens`, only a user's weightiest rare tokens count, so the scores are not exact."""
+    def search(self, index: Index, histories: sparse.csr_array, rough: bool = False) -> Search:
+        """A `rough` search of a large catalogue counts only a user's weightiest rare tokens."""
         vectors, tokens = (histories @ self.loadings).toarray(), histories @ self.own if self.rare.nnz else None
-        if tokens is not None and most_tokens:
-            tokens = strongest(tokens, most_tokens, (np.diff(self.rare.indptr) > 0).astype(np.float32))
+        if tokens is not None and rough and len(self.common) > EXACT_UP_TO:
+            tokens = strongest(tokens, MOST_TOKENS, (np.diff(self.rare.indptr) > 0).astype(np.float32))
         return Search(index, histories.shape[0], [vectors], [(histories, self.followers)], tokens)
 
     def tile(self, histories: sparse.csr_array) -> Floats:
