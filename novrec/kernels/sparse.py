@@ -25,6 +25,7 @@ Product = tuple[sparse.csr_array, sparse.csr_array]
 
 REASONS = 3  # history items named for each recommendation
 HITS_AT_ONCE = 1024  # they stay in the first-level cache
+FOLLOWING_COST = 2  # of a link, beside that of tracing one back
 MOST_PRODUCTS = 3  # a shorter sum is padded, so that the kernel is compiled once
 
 u32 = np.uint32
@@ -39,11 +40,19 @@ class Links:
     strongest: Floats  # the largest term, or 0
 
 
-def links(histories: sparse.csr_array, table: sparse.csr_array, items: Ints) -> Links:
-    """The terms of `histories @ table` at each user's `items`, which are distinct. An empty place has none."""
+def links(
+    histories: sparse.csr_array, table: sparse.csr_array, items: Ints, transposed: sparse.csr_array | None = None
+) -> Links:
+    """The terms of `histories @ table` at each user's `items`, which are distinct. An empty place has none.
+
+    Given the table's transpose, links are traced back from the items for each user for whom that is quicker.
+    """
     sums, items = np.zeros((*items.shape, 3), np.float32), np.ascontiguousarray(items, np.int32)
-    scratch = _scratch(table.shape[1], threading.get_ident())[:3]
-    _follow_links(arrays_of(histories), arrays_of(table), items, scratch, sums)
+    own, thread, is_long = arrays_of(histories), threading.get_ident(), np.zeros(len(items), bool)
+    if transposed is not None:
+        weights = _scratch(table.shape[0], thread)[3]
+        _trace_links(own, arrays_of(table)[0], arrays_of(transposed), items, weights, is_long, sums)
+    _follow_links(own, arrays_of(table), items, _scratch(table.shape[1], thread)[:3], is_long, sums)
     return Links(*np.moveaxis(sums, 2, 0))
 
 
@@ -241,13 +250,42 @@ def _split_products(
 
 
 @lean_kernel
+def _trace_links(
+    histories: Arrays, out_starts: Ints, transposed: Arrays, items: Ints, weight_of: Floats, done: Flags, sums: Floats
+) -> None:
+    """For the users who have more links out of their history than into their items, and are then flagged as `done`."""
+    (history_starts, history, weights), (starts, origins, values) = histories, transposed
+    for user in range(len(items)):
+        entries, saved = range(history_starts[user], history_starts[user + 1]), 0
+        for entry in entries:
+            saved += FOLLOWING_COST * (out_starts[history[entry] + 1] - out_starts[history[entry]])
+        for item in items[user]:
+            saved -= starts[item + 1] - starts[item] if item >= 0 else 0
+        if saved <= 0:
+            continue
+        done[user] = True
+        for entry in entries:
+            weight_of[history[entry]] = weights[entry]
+        for place, item in enumerate(items[user]):
+            total, largest, count = np.float32(0), np.float32(0), u32(0)
+            for link in range(u32(starts[item]), u32(starts[item + 1] if item >= 0 else 0)):
+                term = weight_of[u32(origins[link])] * values[link]
+                total, largest, count = total + term, either(term > largest, term, largest), u32(count + (term != 0))
+            sums[user, place, 0], sums[user, place, 1], sums[user, place, 2] = total, count, largest
+        for entry in entries:
+            weight_of[history[entry]] = 0
+
+
+@lean_kernel
 def _follow_links(
-    histories: Arrays, table: Arrays, items: Ints, scratch: tuple[Ints, Ints, Ints], sums: Floats
+    histories: Arrays, table: Arrays, items: Ints, scratch: tuple[Ints, Ints, Ints], done: Flags, sums: Floats
 ) -> None:
     """Whether a link hits one of the items cannot be predicted, so the hits are first set aside with no branch."""
     (history_starts, history, weights), (starts, targets, values) = histories, table
     places, hit_links, hit_entries = scratch
     for user in range(len(items)):
+        if done[user]:
+            continue
         for place, item in enumerate(items[user]):
             if item >= 0:
                 places[item] = place

@@ -24,6 +24,7 @@ from novrec.ranking.eligibility import Assortment
 from novrec.ranking.index import Fronts, Index
 
 MOST_LINKS = 400  # from one like. A best seller has faint ones to thousands of items, which would cost most of the time
+REGRESSIONS = ("successors", "recent_neighbours")  # besides the neighbours
 SLOW_DECAY = 0.8  # for each basket back: a longer memory than the translation model's
 HISTORY_MEMORY = 1.5  # a user's own likes fade this many times more slowly than recent pairs
 GUESSES = 50
@@ -58,6 +59,9 @@ class Evidence:
         self.links = tables.links | {"followers": followers}
         if scope.ordered and not scope.only_habits:
             self.links["leaders"] = strongest(compact(followers.T), MOST_LINKS)
+        # Few links lead to an item in a regression, so it is often quicker to trace those back.
+        self.transposes = {name: compact(self.links[name].T) for name in REGRESSIONS if name in self.links}
+        self.transposes["neighbours"] = self.links["reverse_neighbours"]
         self.field_weights = tables.ensemble.translation_weights(parts)
         # The part of the translation score that is the same for everyone.
         self.base = tables.ensemble.base(parts) + np.float32(np.log(new_item_discount(self.new))) * self.new

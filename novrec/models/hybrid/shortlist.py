@@ -20,8 +20,8 @@ class Shortlist:
     def links(self, weighting: str, table: str) -> Links:
         """What ties each candidate to the history, by one of `Histories`' weightings and one of the link tables."""
         if (weighting, table) not in self._links:
-            weights = getattr(self.histories, weighting)
-            self._links[weighting, table] = links(weights, self.evidence.links[table], self.items)
+            weights, transposed = getattr(self.histories, weighting), self.evidence.transposes.get(table)
+            self._links[weighting, table] = links(weights, self.evidence.links[table], self.items, transposed)
         return self._links[weighting, table]
 
     def own(self, of_pairs: Floats, otherwise: float = 0.0) -> Floats:
