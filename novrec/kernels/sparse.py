@@ -16,7 +16,7 @@ from scipy import sparse
 
 from novrec.arrays import Flags, Floats, Ints
 from novrec.kernels.jit import inline_kernel, lean_kernel
-from novrec.kernels.simd import either
+from novrec.kernels.simd import LANES, either, prefetch
 from novrec.kernels.top import keep_best
 
 Arrays = tuple[Ints, Ints, Floats]
@@ -178,7 +178,7 @@ def _mark_strongest(table: Arrays, count: int, best: Ints, kept: Flags) -> None:
         if length > count:
             for place in range(length):
                 best[place] = columns[first + place]
-            keep_best(best, strengths[first:], length, count)
+            keep_best(best, strengths[first:], np.int64(length), count)
             found = 0
             for entry in range(first, first + length):
                 kept[entry] = (found < count) & (best[found] == columns[entry])
@@ -224,6 +224,7 @@ def _split_products(
         for (history_starts, history, weights), (starts, targets, values) in products:
             for entry in range(history_starts[user], history_starts[user + 1]):
                 source, weight = history[entry], weights[entry]
+                ask_for_next_row(starts, targets, values, history, entry)
                 for link in range(u32(starts[source]), u32(starts[source + 1])):
                     item = u32(targets[link])
                     is_first = columns[item] < 0
@@ -243,7 +244,7 @@ def _split_products(
             value = (value + bases[item] if len(bases) else value) * (scales[item] if len(scales) else np.float32(1))
             columns[item], touched[found], sums[found] = -1, item, value
             found = u32(found + (value > -np.inf))
-        for place in range(keep_best(touched, sums, found, items.shape[1])):
+        for place in range(keep_best(touched, sums, np.int64(found), items.shape[1])):
             items[user, place], best[user, place] = touched[place], sums[place]
         for place in range(np.int64(free)):
             sums[place] = 0
@@ -267,6 +268,7 @@ def _trace_links(
         for entry in entries:
             weight_of[history[entry]] = weights[entry]
         for place, item in enumerate(items[user]):
+            ask_for_next_row(starts, origins, values, items[user], place)
             total, largest, count = np.float32(0), np.float32(0), u32(0)
             for link in range(u32(starts[item]), u32(starts[item + 1] if item >= 0 else 0)):
                 term = weight_of[u32(origins[link])] * values[link]
@@ -293,6 +295,7 @@ def _follow_links(
         while entry < end:
             hits = u32(0)
             while entry < end and hits < HITS_AT_ONCE:
+                ask_for_next_row(starts, targets, values, history, entry)
                 for out in range(u32(starts[history[entry]]), u32(starts[history[entry] + 1])):
                     hit_links[hits], hit_entries[hits] = out, entry
                     hits = u32(hits + (places[u32(targets[out])] >= 0))
@@ -316,6 +319,7 @@ def _find_sources(
         for entry in range(history_starts[user], history_starts[user + 1]):
             weight_of[history[entry]] = weights[entry]
         for place, item in enumerate(items[user]):
+            ask_for_next_row(starts, origins, values, items[user], place)
             for link in range(u32(starts[item]), u32(starts[item + 1] if item >= 0 else 0)):
                 source = origins[link]
                 term = weight_of[u32(source)] * values[link]
@@ -323,6 +327,18 @@ def _find_sources(
                     note_reason(terms[user, place], sources[user, place], term, source)
         for entry in range(history_starts[user], history_starts[user + 1]):
             weight_of[history[entry]] = 0
+
+
+@inline_kernel
+def ask_for_next_row(starts: Ints, columns: Ints, values: Floats, rows: Ints, place: int) -> None:
+    """Start fetching a table's row for the place after this one in `rows`. Rows are short and lie anywhere in a large
+    table, so a loop over them would spend nearly half its time waiting."""
+    last = len(rows) - 1
+    prefetch(starts, rows[min(place + 3, last)])
+    coming = max(rows[min(place + 1, last)], 0)
+    for entry in range(starts[coming], starts[coming + 1], LANES):
+        prefetch(columns, entry)
+        prefetch(values, entry)
 
 
 @inline_kernel

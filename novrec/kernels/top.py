@@ -42,18 +42,28 @@ def best(values: Floats, count: int) -> tuple[Ints, Floats]:
 def keep_best(columns: Ints, scores: Floats, size: int, count: int) -> int:
     """Of the first `size` places, none of them -inf, move the `count` best to the start. Returns how many that is.
 
-    They stay in their order. Among equals, the lower columns are kept.
+    They stay in their order. Among equals, the lower columns are kept. Pass `size` as an int64: each other type takes a
+    second to compile.
     """
     if size <= count or not count:
         return min(size, count)
     last = _bounds(scores, size, count)[1]
-    ties, kept = count - _count_above(scores, size, last), np.uint64(0)
-    highest = _highest_tied_column(columns, scores, size, last, ties)
+    left = np.int64(_keep_down_to(columns, scores, size, last, np.int32(2**31 - 1)))
+    if left > count:
+        ties = count - _count_above(scores, left, last)
+        _keep_down_to(columns, scores, left, last, _highest_tied_column(columns, scores, left, last, ties))
+    return count
+
+
+@inline_kernel
+def _keep_down_to(columns: Ints, scores: Floats, size: int, last: float, highest: np.int32) -> int:
+    """Keep the scores above `last`, and those equal to it up to the `highest` column. Returns how many there are."""
+    kept = np.uint64(0)
     for place in range(np.uint64(size)):
         column, score = columns[place], scores[place]
         columns[kept], scores[kept] = column, score
         kept += np.uint64((score > last) | ((score == last) & (column <= highest)))
-    return count
+    return int(kept)
 
 
 @inline_kernel
@@ -77,7 +87,7 @@ def _select(values: Floats, scratch: tuple[Ints, Floats, Floats], ties: Ints, co
     (found, found_scores, maxima), width, count = scratch, values.shape[1], columns.shape[1]
     whole = width - width % LANES
     for row in range(len(values)):
-        line, size = values[row], 0
+        line, size = values[row], np.int64(0)
         floor = _floor(line, maxima, count)
         for start in range(0, whole, LANES):
             lanes = lanes_above(load(line, start), floor)

@@ -221,7 +221,7 @@ def _sum_rows(
             others[offered], strengths[offered] = partner, np.float32(sums[partner]) / scales[partner]
             offered += np.uint32(partner != first_item + row)
         weakest = np.float32(np.inf)
-        kept = keep_best(others, strengths, offered, keep)
+        kept = keep_best(others, strengths, np.int64(offered), keep)
         starts[row + 1] = starts[row] + kept
         for place in range(kept):
             partners[starts[row] + place], counts[starts[row] + place] = others[place], sums[others[place]]

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from novrec.arrays import Floats, Ints
 from novrec.kernels.jit import lean_kernel
-from novrec.kernels.sparse import Arrays, arrays_of, compact, strongest
+from novrec.kernels.sparse import Arrays, arrays_of, ask_for_next_row, compact, strongest
 from novrec.models.cocounts import PairCounts
 from novrec.models.ranges import by_ranges
 from novrec.progress import step
@@ -39,10 +39,10 @@ class Regression:
         counts, size = self.counts, self.neighbours
         weights = strongest((counts.pairs if self.targets is None else self.targets)[items], size, 1 / counts.scales)
         diagonal = ((1 + DROPOUT) * counts.totals + self.ridge).astype(np.float32)
-        places = np.full(len(diagonal), -1, np.int32)
-        gram, vectors = np.empty((size + 1, size + 1), np.float32), np.empty((3, size), np.float32)
+        scratch = np.full(len(diagonal), -1, np.int32), np.empty(size + 1, np.int32)
+        gram, vectors = np.empty((size, size), np.float32), np.empty((3, size), np.float32)
         ceilings = np.float32(PRUNED_SHARE) * counts.cutoffs
-        _solve(arrays_of(weights), arrays_of(counts.pairs), diagonal, counts.scales, ceilings, places, gram, vectors)
+        _solve(arrays_of(weights), arrays_of(counts.pairs), diagonal, counts.scales, ceilings, scratch, gram, vectors)
         weights.eliminate_zeros()
         return weights
 
@@ -61,17 +61,17 @@ def _solve(
     diagonal: Floats,
     scales: Floats,
     ceilings: Floats,
-    places: Ints,
+    scratch: tuple[Ints, Ints],
     gram: Floats,
     vectors: Floats,
 ) -> None:
     """Replace each target's counts by its weights.
 
     Coordinate descent with w >= 0 converges on any non-negative matrix, even one that pruning has left indefinite.
-    The counts of items that are no neighbours go to a spare row and column of `gram`, which is quicker than a branch.
+    Which of a row's pairs are with other neighbours cannot be predicted, so those are set aside with no branch.
     """
     (target_starts, sources, values), (starts, partners, counts) = targets, pairs
-    residual, scale, ceiling, spare = vectors[0], vectors[1], vectors[2], np.uint32(len(gram) - 1)
+    (places, hits), residual, scale, ceiling = scratch, vectors[0], vectors[1], vectors[2]
     for target in range(len(target_starts) - 1):
         near = sources[target_starts[target] : target_starts[target + 1]]
         weights = values[target_starts[target] : target_starts[target + 1]]
@@ -82,10 +82,14 @@ def _solve(
             for b in range(len(near)):
                 gram[a, b] = min(ceiling[a] * scale[b], ceiling[b] * scale[a])
         for a in range(len(near)):
-            gram[a, a] = diagonal[near[a]]
+            ask_for_next_row(starts, partners, counts, near, a)
+            gram[a, a], found = diagonal[near[a]], np.uint32(0)
             for entry in range(np.uint32(starts[near[a]]), np.uint32(starts[near[a] + 1])):
-                other = min(np.uint32(places[np.uint32(partners[entry])]), spare)
-                gram[np.uint32(a), other] = gram[other, np.uint32(a)] = counts[entry]
+                hits[found] = entry
+                found = np.uint32(found + (places[np.uint32(partners[entry])] >= 0))
+            for entry in hits[:found]:
+                other = np.uint32(places[np.uint32(partners[np.uint32(entry)])])
+                gram[np.uint32(a), other] = gram[other, np.uint32(a)] = counts[np.uint32(entry)]
         for _ in range(SWEEPS):
             for a in range(len(near)):
                 step = max(residual[a] / gram[a, a], -weights[a])

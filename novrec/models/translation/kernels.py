@@ -7,7 +7,7 @@ from scipy import sparse
 
 from novrec.arrays import Floats, Ints
 from novrec.kernels.jit import kernel
-from novrec.kernels.sparse import REASONS, Arrays, arrays_of, note_reason
+from novrec.kernels.sparse import REASONS, Arrays, arrays_of, ask_for_next_row, note_reason
 
 
 def field_sums(
@@ -43,6 +43,7 @@ def _field_sums(profiles: Arrays, lifts: Arrays, token_fields: Ints, items: Ints
         held = slice(profile_starts[user], profile_starts[user + 1])
         profile[profile_tokens[held]] = shares[held]
         for place, item in enumerate(items[user]):
+            ask_for_next_row(starts, tokens, values, items[user], place)
             if item < 0:
                 continue
             for entry in range(np.uint32(starts[item]), np.uint32(starts[item + 1])):
