@@ -8,13 +8,11 @@ import sys
 
 
 def _prefer_installed_pyspark() -> None:
-    """Spark puts zips of PySpark and Py4J first on the path. Python compiles them at every start, and lists them for
-    every task."""
+    """Spark puts zips of PySpark and Py4J first on the path, which Python compiles anew at every start."""
     for entry in list(sys.path):
         packages, zipped, _ = entry.partition("/pyspark/python/lib/")
         if (zipped and packages in sys.path) or entry.endswith(".jar"):
             sys.path.remove(entry)
-    sys.path_importer_cache.clear()
 
 
 def main() -> None:
@@ -30,6 +28,7 @@ def main() -> None:
     from novrec.ranking.similar import similar_by_cosine
 
     similar_by_cosine(np.ones((2, 1), np.float32), np.ones(2, int), 1)[:]  # loads Numba and the ranking kernels
+    sys.path_importer_cache.clear()  # or each task would list the contents of a jar that is no longer on the path
     gc.freeze()  # a worker collects garbage after every task, and need not look through the libraries
     gc.enable()
     pyspark.daemon.manager()

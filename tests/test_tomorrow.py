@@ -59,6 +59,17 @@ def test_the_default_beats_the_obvious_on_the_next_days_and_its_own_figure_is_ne
     assert model.metrics["ndcg"] == pytest.approx(ndcg(listed, future), rel=0.3)
 
 
+def test_the_blend_reads_less_of_other_users_only_where_habits_fill_the_lists(spark, trained):
+    """The shop's customers have about 15 products each. Merged in threes, they have enough to fill a list."""
+    households, future = (each.assign(user_id=each.user_id // 3) for each in (PAST, FUTURE))
+    repeats = {"size": 10, "exclude_seen": False}
+    model = fitted(spark, households, lists=repeats)
+    rival = fitted(spark, households, lists=repeats, model={"kind": "frequent"})
+    assert "second_step" in trained(exclude_seen=False)[0].facts["blend"]["shares"]
+    assert "second_step" not in model.facts["blend"]["shares"]
+    assert ndcg(lists_of(model), future) > ndcg(lists_of(rival), future)
+
+
 @pytest.mark.parametrize("kind", ["hybrid", "popular"])
 def test_what_is_out_of_season_is_not_listed(trained, kind):
     listed = trained(kind)[1].merge(ITEMS, on="item_id")

@@ -20,7 +20,7 @@ from novrec.progress import log, step
 from novrec.ranking.policy import ListPolicy
 from novrec.ranking.rank import ranked_many
 
-WEIGHTS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
+WEIGHTS = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
 FINER_WEIGHTS = 5  # tried between the two of those that bracket the aim
 USERS = 12_000  # of both groups together
 CAUTION = 1.0  # standard errors to spare, since a limit on the loss must hold on the days to come

@@ -30,6 +30,18 @@ def test_links_give_the_sum_the_count_and_the_strongest_sources():
     ]
 
 
+@given(seeds, st.integers(1, 9))
+def test_tracing_links_back_gives_what_following_them_does(seed, places):
+    """Few places make tracing the quicker way, and short histories make following it."""
+    histories, table = np.tril(random_table(seed, 9, 9)), random_table(seed + 1, 9, 9)
+    items = np.random.default_rng(seed).permuted(np.tile(np.arange(-1, 9), (9, 1)), axis=1)[:, :places]
+    found = links(sparse.csr_array(histories), sparse.csr_array(table), items, sparse.csr_array(table.T))
+    terms = histories[:, None] * table.T[items] * (items >= 0)[..., None]
+    np.testing.assert_array_equal(found.total, terms.sum(axis=2))
+    np.testing.assert_array_equal(found.count, (terms > 0).sum(axis=2))
+    np.testing.assert_array_equal(found.strongest, terms.max(axis=2))
+
+
 @given(seeds, st.integers(1, 8))
 def test_pruning_keeps_the_largest_entries_and_breaks_ties_by_column(seed, count):
     table, weights = random_table(seed, 5, 12), np.arange(12) % 2 + 1
