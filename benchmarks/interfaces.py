@@ -1,20 +1,32 @@
-"""Every command and model, through the CLI, spark-submit and Python, on inputs of awkward shapes."""
+"""Every command, model and feature, through the CLI, spark-submit and Python, on inputs of awkward shapes."""
 
 from __future__ import annotations
 
 import sys
 import tempfile
+import tomllib
 from pathlib import Path
+from typing import Any, BinaryIO
 
 import click
+import numpy as np
 from pyarrow import parquet
 
+from benchmarks.jobs import Job
 from benchmarks.logs import LOGS, Log
 from benchmarks.measuring import BIN, cost_of, print_header, print_row
 
 SHAPES = ("small", "long-histories", "uuids", "long-texts")
 KINDS = ("popular", "bpr-dist", "neighbours", "translation", "hybrid", "als")
 INTERFACES = ("CLI", "spark-submit", "Python")
+RULES = {"cap": {"genres": 6}, "new_items": {"places": 2}}
+SHOP = {
+    "placements": {
+        "buy_again": {"only_seen": True, "size": 10},
+        "different": {"size": 6, "novelty": {"max_accuracy_loss": 0.4, "measure": "long-tail"}},
+    },
+    "arms": {"control": {"share": 0.5}, "bold": {"share": 0.5, "novelty": {"max_accuracy_loss": 0.1}}},
+}
 STUDIES = {"sweep": {"weights": [0, 0.3, 0.6]}, "tune": {"trials": 2}}
 
 # The whole job from Python, in a session of the caller's own with none of novrec's settings.
@@ -70,6 +82,31 @@ def commands(logs: tuple[str, ...]) -> None:
                 config = log.job().write_config(Path(scratch), **STUDIES)
                 lines = [command_line(interface, name, config) + ["--user", user] * (name == "show") for name in names]
                 print_row(log.name, interface, *(f"{cost_of(line).seconds:.1f}" for line in lines))
+
+
+@interfaces.command()
+@click.option("--log", "name", type=click.Choice(list(LOGS)), default="2m", show_default=True, help="A generated log.")
+@click.option("--config", type=click.File("rb"), help="In its place, your own log with times, and items with genres.")
+@click.option("--turns", default=3, show_default=True, help="The median of this many runs counts.")
+def features(name: str, config: BinaryIO | None, turns: int) -> None:
+    """Seconds for a run of the default model through the CLI, as each row adds a feature to the row above."""
+    timed = Job(tomllib.load(config), None) if config else LOGS[name].job(timed=True)
+    untimed = {key: value for key, value in timed.tables["interactions"].items() if key != "time"}
+    rows: dict[str, dict[str, Any]] = {
+        "no times": {"interactions": untimed},
+        "times": {},
+        "a cap, and places for new items": {"lists": RULES},
+        "two placements and two arms, with two novelty budgets": {"lists": RULES, **SHOP},
+    }
+
+    def seconds(tables: dict[str, Any]) -> float:
+        with tempfile.TemporaryDirectory() as scratch:
+            return cost_of(command_line("CLI", "run", timed.write_config(Path(scratch), **tables))).seconds
+
+    medians = np.median([[seconds(tables) for tables in rows.values()] for _ in range(turns)], axis=0)
+    print_header("with", "seconds", "times the row above")
+    for row, each, above in zip(rows, medians, [medians[0], *medians], strict=False):
+        print_row(row, f"{each:.0f}", f"{each / above:.2f}")
 
 
 if __name__ == "__main__":

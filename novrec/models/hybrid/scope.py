@@ -12,6 +12,7 @@ from novrec.data.dataset import Dataset
 from novrec.data.horizon import USUAL_DAYS
 
 SHORTEST_HALF_LIFE = 0.7  # of pairs, in horizons. They need more events than best sellers do
+STEADY_HALF_LIFE = 365  # days. Where demand changes more slowly than this, recent pairs would only repeat the others
 # The regressions on recent and on ordered pairs gain from more neighbours, but cost items × neighbours². So they take
 # as many as this much work allows.
 REGRESSION_WORK, FEWEST_NEIGHBOURS, MOST_NEIGHBOURS = 4e8, 60, 200
@@ -28,7 +29,7 @@ class Scope:
     counted: bool = False  # some likes have a count other than 1
     revisits: bool = False  # a user's own items may be listed: repeats, or what they only viewed
     horizon: float | None = None  # with a clock: the days that the lists must hold for
-    half_life: float | None = None  # with a clock: of the recent pairs, in days
+    half_life: float | None = None  # of the recent pairs, in days. None without a clock, or where demand is steady
     kinds: list[str] = field(default_factory=list)
     link_tables: list[str] = field(default_factory=list)
     neighbours: int = FEWEST_NEIGHBOURS  # in the regressions on recent and on ordered pairs
@@ -43,10 +44,13 @@ class Scope:
         counts, horizon, half_life = data.counts, None, None
         if data.has_clock:
             horizon = (data.holdout and data.holdout.days) or max(USUAL_DAYS, data.trends.half_life)
-            half_life = max(round(SHORTEST_HALF_LIFE * horizon, 3), data.trends.half_life)
+            if data.trends.half_life < STEADY_HALF_LIFE:
+                half_life = max(round(SHORTEST_HALF_LIFE * horizon, 3), data.trends.half_life)
         affordable = np.sqrt(REGRESSION_WORK / np.count_nonzero(counts.item_likes))
         habitual = data.has_clock and data.any_repeats and share_of_habits(data) >= HABIT_SHARE
-        link_tables = ["successors"] * data.timed + ["recent_neighbours", "recent_shares", "uptake"] * data.has_clock
+        link_tables = ["recent_shares"] * bool(half_life)
+        if data.timed and (data.mixed or not habitual):
+            link_tables += ["successors"] + ["recent_neighbours", "uptake"] * bool(half_life)
         return cls(
             data.timed,
             counts.repeated_likes > 0,
@@ -54,9 +58,9 @@ class Scope:
             horizon,
             half_life,
             list(data.kinds[:MOST_KINDS]) if len(data.kinds) > 1 else [],
-            ["recent_shares"] if habitual and not data.mixed else link_tables,
+            link_tables,
             int(np.clip(affordable, FEWEST_NEIGHBOURS, MOST_NEIGHBOURS)),
-            data.has_clock or (not data.timed and counts.users_with_likes <= MOST_USERS_LOOKING_AHEAD),
+            bool(half_life) or (not data.timed and counts.users_with_likes <= MOST_USERS_LOOKING_AHEAD),
             habitual,
         )
 
@@ -67,7 +71,12 @@ class Scope:
     @property
     def only_habits(self) -> bool:
         """Whether habits fill every kind of list, so that no table is made for the others."""
-        return self.habitual and "uptake" not in self.link_tables
+        return self.habitual and "successors" not in self.link_tables
+
+    @property
+    def fades(self) -> bool:
+        """Whether there are recent pairs, and today's data has a clock to fade its histories by."""
+        return bool(self.horizon and self.half_life)
 
     def in_horizons(self, days: Floats) -> Floats:
         assert self.horizon

@@ -37,7 +37,7 @@ ORDERED_LINK_SUMS = {
     "successors_of_latest_likes": ("latest", "successors"),
     "successors_of_last_basket": ("last_basket", "successors"),
 }
-CLOCK_LINK_SUMS = {
+FADED_LINK_SUMS = {
     "uptake_after_faded_likes": ("faded", "uptake"),
     "neighbours_of_faded_likes": ("faded", "neighbours"),
     "recent_neighbours_of_faded_likes": ("faded", "recent_neighbours"),
@@ -53,12 +53,12 @@ def pair_signals(scope: Scope, fields: Sequence[str]) -> dict[str, Signal]:
     plain += [neighbours_per_like, bpr_cosine, translation, history_length]
     plain += [bpr, length_of_user_factors] * (not scope.horizon)  # these grow as the final pass learns the last days
     plain += [follows_last_basket, precedes_latest_likes, age_beside_last_like, factors_of_latest_likes] * scope.ordered
-    plain += [days_away, faded_history_length, appetite_for_new_items] * bool(scope.horizon)
-    plain += [strongest_recent_shares, recent_share_count] * bool(scope.horizon)
+    plain += [days_away] * bool(scope.horizon)
+    plain += [faded_history_length, appetite_for_new_items, strongest_recent_shares, recent_share_count] * scope.fades
     plain += [second_step, strength_of_guesses] * scope.looks_ahead
     plain += [second_step_by_cosines] * (scope.looks_ahead and not scope.horizon)
     sums = LINK_SUMS | (COUNTED_LINK_SUMS if scope.counted else {}) | (ORDERED_LINK_SUMS if scope.ordered else {})
-    sums |= CLOCK_LINK_SUMS if scope.horizon else {}
+    sums |= FADED_LINK_SUMS if scope.fades else {}
     return (
         {signal.__name__: signal for signal in plain}
         | {name: partial(link_sum, *way) for name, way in sums.items()}
@@ -77,7 +77,7 @@ IDLE_BESIDE_HABITS = {
     *("follows_last_basket", "precedes_latest_likes", "bpr_cosine", "factors_of_latest_likes"),
     *COUNTED_LINK_SUMS,
     *ORDERED_LINK_SUMS,
-    *CLOCK_LINK_SUMS.keys() - {"recent_shares_of_latest_likes"},
+    *FADED_LINK_SUMS.keys() - {"recent_shares_of_latest_likes"},
 }
 
 # The user's mean of each of these item signals, over their likes, is a signal too.
