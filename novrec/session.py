@@ -11,7 +11,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -25,6 +25,7 @@ from pyspark.sql import SparkSession
 from novrec.config import Config
 from novrec.config.secrets import is_safe_spark_setting, redacted
 from novrec.errors import InputError, NovrecError
+from novrec.kernels.cache import precompiling
 from novrec.machine import memory_bytes
 from novrec.progress import log, step
 
@@ -66,10 +67,12 @@ def session_for(config: Config) -> Iterator[SparkSession]:
         with borrowed(running, config):
             yield running
         return
-    with ThreadPoolExecutor(1) as meanwhile:
+    is_submitted = "PYSPARK_GATEWAY_PORT" in os.environ
+    is_alone = not is_submitted and _is_local(config.spark)
+    with precompiling() if is_alone else nullcontext(), ThreadPoolExecutor(1) as meanwhile:
         with step("Starting Spark"):
             imported = meanwhile.map(import_module, SLOW_IMPORTS)
-            spark = _submitted(config) if "PYSPARK_GATEWAY_PORT" in os.environ else _launched(config)
+            spark = _submitted(config) if is_submitted else _launched(config)
             list(imported)
         try:
             # The Python daemon starts with its first task. This one has it load while the first query is planned.

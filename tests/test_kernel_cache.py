@@ -1,9 +1,11 @@
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 import novrec
-from novrec.kernels.jit import cache_folder, sources_key
+from novrec import precompile
+from novrec.kernels.cache import cache_folder, precompiling, sources_key
 from novrec.kernels.top import best
 
 
@@ -20,3 +22,11 @@ def test_the_cache_is_another_once_a_file_that_a_kernel_imports_has_changed(tmp_
     before = sources_key(tmp_path)
     (tmp_path / "inner/vectors.py").write_text("import numba\nLANES = 8\n")
     assert sources_key(tmp_path) != before
+
+
+def test_once_the_kernels_are_precompiled_no_process_is_started_for_them():
+    precompile.main()
+    before = psutil.Process().children()
+    with precompiling():
+        assert psutil.Process().children() == before
+    assert list(cache_folder().rglob("kernels._reasons*.nbi"))

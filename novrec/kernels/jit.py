@@ -1,22 +1,12 @@
-"""How kernels are compiled: by Numba, without the GIL, and cached on disk outside the package.
+"""How kernels are compiled: by Numba, without the GIL, and only once for each version of their sources."""
 
-Numba's own choice is a `__pycache__` beside each source. pip leaves those behind when it uninstalls, and they then
-shadow the next installation. Numba also overlooks a change in a file that a kernel imports. So the cache is a folder
-in the user's cache directory, or in `NUMBA_CACHE_DIR`, that is named after the text of every file with a kernel.
-"""
-
-import hashlib
-import os
-from collections.abc import Callable, Iterator
-from functools import cache, partial
-from importlib.resources import files
-from importlib.resources.abc import Traversable
-from pathlib import Path
-from tempfile import TemporaryFile
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numba
-from platformdirs import user_cache_path
+
+from novrec.kernels.cache import cache_folder
 
 _compile = partial(numba.njit, nogil=True, error_model="numpy")
 
@@ -43,29 +33,3 @@ def lean_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 def inline_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """A lean kernel that is part of another's inner loop, where a call would cost more than the work."""
     return _compile(function, _nrt=False, forceinline=True)
-
-
-@cache
-def cache_folder() -> Path | None:
-    """Where this version of the kernels is cached, or None if that cannot be written."""
-    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("novrec"), sources_key(files("novrec")))
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        TemporaryFile(dir=folder).close()
-    except OSError:
-        return None
-    return folder
-
-
-def sources_key(package: Traversable) -> str:
-    """A hash of the sources that end up in compiled code: those that import Numba or this module."""
-    compiled = (text for text in _sources(package) if b"numba" in text or b"kernels.jit" in text)
-    return hashlib.sha256(b"".join(compiled)).hexdigest()[:16]
-
-
-def _sources(folder: Traversable) -> Iterator[bytes]:
-    for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
-        if entry.name.endswith(".py"):
-            yield entry.read_bytes()
-        elif entry.is_dir() and entry.name != "__pycache__":
-            yield from _sources(entry)

@@ -25,7 +25,7 @@ def test_a_signal_gives_one_line_and_a_verdict_and_no_command_line_has_a_secret(
     with Process(command, tmp_path, environment) as job:
         signal.signal(signal.SIGINT, usual)
         job.wait_for("Training BPR")
-        [java] = psutil.Process(job.handle.pid).children()
+        [java] = [child for child in psutil.Process(job.handle.pid).children() if child.name() == "java"]
         assert "SparkSubmit" in " ".join(java.cmdline())
         assert "hunter2" not in " ".join(java.cmdline())
         os.killpg(job.handle.pid, number)  # as a terminal and Airflow do
