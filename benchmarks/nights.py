@@ -16,10 +16,13 @@ from novrec.session import session_for
 @click.command()
 @click.argument("path")
 @click.option("--last", type=click.DateTime(["%Y-%m-%d"]), required=True, help="The last night.")
+@click.option("--out", default="replay", show_default=True, help="In place of the config's output folder.")
 @click.option("--nights", default=30, show_default=True)
 @click.option("--set", "overrides", multiple=True, metavar="SECTION.KEY=VALUE")
-def main(path: str, last: datetime, nights: int, overrides: tuple[str, ...]) -> None:
+def main(path: str, last: datetime, out: str, nights: int, overrides: tuple[str, ...]) -> None:
     config, refused = load_config(path, overrides), 0
+    output = config.output.model_copy(update={"path": out, "table": None})
+    config = config.model_copy(update={"output": output, "export": []})  # old nights must not reach any reader
     with session_for(config) as spark:
         for night in (last.date() - timedelta(back) for back in reversed(range(nights))):
             try:

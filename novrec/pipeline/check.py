@@ -1,4 +1,4 @@
-"""Every check that a run makes before it trains, and a description of the data that passed them."""
+"""A run's checks of its config, inputs and destinations, without the gate, and a description of the data that passed them."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ Lines = Iterator[tuple[str, str]]
 
 
 def check(config: Config, spark: SparkSession, as_of: date | None = None) -> dict[str, dict[str, str]]:
-    """Raise what a run would raise before training. Otherwise return the findings, by heading and by name."""
+    """Raise what a run would raise for them. Otherwise return the findings, by heading and by name."""
     check_output(config, spark, as_of)
     if config.output.table:
         check_table(spark, config.output.table, Folder(config.output.path, spark))
