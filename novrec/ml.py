@@ -26,7 +26,7 @@ from novrec.storage import Folder
 from novrec.storage.hadoop import qualified
 
 # What says where data is, or holds a login. A stage's settings are saved as they are, so they may have none of it.
-_ELSEWHERE = {"path", "table", "query", "url", "spark"}
+_ELSEWHERE = {"path", "table", "query", "export", "compare", "sources", "test", "spark"}
 
 
 class _Stage(HasPredictionCol, DefaultParamsReadable, MLWritable):
@@ -112,12 +112,11 @@ class _Reader(DefaultParamsReader):
         stage, spark = super().load(path), self.sparkSession
         folder = _folder(path, spark)
         frames = {name: spark.read.parquet((folder / f"frames/{name}").pattern) for name in (folder / "frames").names()}
+        # They are read now, so that this stage, or a model that it fits, can be saved over them.
+        stage._frames = {name: frame.localCheckpoint() for name, frame in frames.items()}
         if isinstance(stage, RecommenderModel):
-            stage._frames = dict(frames)
             settings = {name: table for name, table in stage.getSettings().items() if name in LOADING_TABLES}
-            stage.recommender = api.load((folder / "model").uri, settings=settings, **frames)
-        else:  # read now, so that the model that it fits can be saved over it
-            stage._frames = {name: frame.localCheckpoint() for name, frame in frames.items()}
+            stage.recommender = api.load((folder / "model").uri, settings=settings, **stage._frames)
         return stage
 
 

@@ -33,3 +33,7 @@ def decoded(data: bytes, name: str, encoding: str | None = None, *, advice: str)
 def printable(text: str) -> str:
     """Users' text with its control characters spelled out, so that a terminal does not obey them."""
     return "".join(c.encode("unicode_escape").decode() if unicodedata.category(c) == "Cc" else c for c in text)
+
+
+def first_line(text: str) -> str:
+    return text.strip().partition("\n")[0]

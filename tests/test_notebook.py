@@ -152,3 +152,14 @@ def test_a_pipeline_and_its_model_are_saved_and_loaded(spark, tmp_path):
     assert [*pd.read_parquet(next(tmp_path.rglob("frames/interactions")))] == ["user_id", "item_id"]
     with pytest.raises(novrec.InputError, match=r"settings have lists\.deny"):
         novrec.ml.Recommender(settings={"lists": {"deny": "s3a://key:secret@bucket/a"}}).save(str(tmp_path / "other"))
+    with pytest.raises(novrec.InputError, match="settings have export"):
+        novrec.ml.Recommender(settings={"export": [{"url": "redis://:secret@db"}]}).save(str(tmp_path / "other"))
+
+
+def test_a_loaded_model_can_be_saved_over_itself(spark, tmp_path):
+    path, log = str(tmp_path / "model"), spark.createDataFrame(LOG)
+    fitted = novrec.ml.Recommender(settings={"model": {"kind": "bpr", "factors": 8, "epochs": 2}}).fit(log)
+    fitted.save(path)
+    novrec.ml.RecommenderModel.load(path).write().overwrite().save(path)
+    again = novrec.ml.RecommenderModel.load(path)
+    assert sorted(again.transform(log).collect()) == sorted(fitted.transform(log).collect())

@@ -41,7 +41,7 @@ _INPUTS = {
     "deny": "lists.deny",
     "test": "evaluation.test",
 }
-_ORIGIN_KEYS = ("path", "table", "query", "allow", "deny")
+_ORIGIN_KEYS = {"path", "table", "query"}
 
 
 def fit(
@@ -128,7 +128,7 @@ def _reader(settings: Settings | None, lists: Mapping[str, Frame] | None = None,
     given = {_INPUTS[name]: frame for name, frame in frames.items() if frame is not None}
     everything = {**given, **(lists or {})}
     spark = session_of(everything.values())
-    if "items" in tables and "items" not in given and not tables["items"].keys() & set(_ORIGIN_KEYS):
+    if isinstance(items := tables.get("items"), Mapping) and "items" not in given and _ORIGIN_KEYS.isdisjoint(items):
         raise InputError("The settings describe items, but there is no items DataFrame.\nPass it as `items`.")
     for key in given:
         tables = _with_frame(tables, *key.split("."))

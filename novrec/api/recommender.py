@@ -19,8 +19,10 @@ from pyspark.sql.types import ArrayType, DataType, FloatType, FractionalType, St
 
 from novrec.api.frames import Frame, as_spark
 from novrec.api.lookups import Request, Scorers, lists_now, with_rows
+from novrec.arrays import Floats
 from novrec.config import Config
 from novrec.config.lists import MAX_LIST_SIZE
+from novrec.data.block import UserBlock
 from novrec.data.dataset import Dataset
 from novrec.data.exchange import frame_of, paired
 from novrec.data.loading import ids_fit
@@ -108,12 +110,12 @@ class Recommender:
 
     def user_factors(self) -> DataFrame:
         """user_id and factors, for each user who has a like."""
+
+        def table(block: UserBlock, factors: Floats) -> pa.Table:
+            return pa.table({"user_id": block.user_ids, "factors": as_lists(factors)}).filter(block.likes.lengths > 0)
+
         data = self._data
-        tables = paired(data.blocks, self._factors.users).map(
-            lambda pair: pa.table({"user_id": pair[0].user_ids, "factors": as_lists(pair[1])}).filter(
-                pair[0].likes.lengths > 0
-            )
-        )
+        tables = paired(data.blocks, self._factors.users).map(lambda pair: table(*pair))
         return frame_of(data.spark, tables, _factors_schema("user_id", data.user_type))
 
     def save(self, path: str | os.PathLike[str]) -> None:

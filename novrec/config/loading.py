@@ -15,6 +15,9 @@ from novrec.config.secrets import HIDDEN, redacted
 from novrec.errors import InputError
 from novrec.text import decoded
 
+# In a dotted key, each of these is followed by the name or the number of one of its tables.
+NAMED_TABLES, NUMBERED_TABLES = ("sources", "placements", "arms"), ("compare", "export")
+
 
 def load_config(path: str, overrides: Sequence[str] = ()) -> Config:
     """Read a TOML file, and apply overrides of the form `section.key=value`."""
@@ -87,6 +90,8 @@ def _value(text: str, key: str) -> Any:
     except tomllib.TOMLDecodeError:
         return text
     # A folder or column that is named 2024 or 2024-01-31 is still a name.
+    first, *rest = key.split(".")
+    key = ".".join([first, *rest[1:]]) if first in NAMED_TABLES + NUMBERED_TABLES else key
     wants_text = dict(_keys(Config)).get(key) in (str, str | None)
     return text if wants_text and not isinstance(value, str) else value
 
@@ -101,15 +106,15 @@ def _explained(fault: Mapping[str, Any]) -> str:
     if fault["type"] in ("model_type", "dict_type"):
         cause = f"it should be a table, [{key}]"
     if isinstance(fault["input"], Mapping | list) or key.startswith("spark"):
-        return f"{key}: {cause}."
+        return f"{key}: {cause}." if key else f"{cause}."
     return f"{key} is {redacted(repr(fault['input']))}: {cause}."
 
 
 def _nearest(place: Sequence[str | int]) -> str:
     """A close name in the same table, else the same name in another table, else the least distant."""
     *sections, name = (part for part in place if isinstance(part, str))
-    if sections[:1] == ["sources"]:
-        sections = ["sources"]  # the next part is the name of the source
+    if sections and sections[0] in NAMED_TABLES:
+        del sections[1:2]
     known = [key.split(".") for key, _ in _keys(Config)]
     siblings = [key[-1] for key in known if key[:-1] == sections]
     elsewhere = [".".join(key) for key in known if key[-1] == name]

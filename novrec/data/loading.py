@@ -33,6 +33,7 @@ from novrec.errors import InputError
 from novrec.inputs import Reader, check_catalogue_size, check_ids_match
 from novrec.inputs.interactions import end_of
 from novrec.inputs.problems import Origin
+from novrec.manifest import Inputs
 from novrec.progress import log, step
 
 # A block stays far below Spark's limit of 2 GB, with its user factors.
@@ -49,6 +50,10 @@ class Loaded:
     profile: dict[str, Any]
     files: list[dict[str, Any]]
     skipped: dict[str, dict[str, Any]]
+
+    @property
+    def inputs(self) -> Inputs:
+        return {"files": self.files, "skipped": self.skipped, "profile": self.profile}
 
 
 def load(spark: SparkSession, config: Config, as_of: date | None = None, test: bool = False) -> Loaded:

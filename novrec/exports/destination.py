@@ -69,4 +69,4 @@ def cause_of(error: Exception) -> str:
     _, in_task, said = str(error).partition(f"{NovrecError.__name__}: ")
     lines = (said if in_task else str(error)).strip().splitlines() or [type(error).__name__]
     is_java = hasattr(error, "java_exception") and not in_task  # its first line only names the call
-    return lines[is_java].strip(" :.")
+    return lines[1 if is_java else 0].strip(" :.")

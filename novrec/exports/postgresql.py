@@ -22,7 +22,7 @@ from pyspark.sql import functions as F
 from novrec.config.publishing import ExportSettings
 from novrec.errors import InputError, NovrecError
 from novrec.exports.destination import CONNECT_SECONDS, Destination, written_by_tasks
-from novrec.exports.tables import MAIN, TABLES, Table
+from novrec.exports.tables import RECOMMENDATIONS, TABLES, Table
 
 LOCK_SECONDS = 60  # a transaction that someone left open must not hold up the night for ever
 
@@ -47,7 +47,7 @@ class PostgreSQL(Destination):
 
     def check(self) -> None:
         with self._uncommitted() as db:
-            self._create_staging(db, MAIN)
+            self._create_staging(db, RECOMMENDATIONS)
             for table in (RUN, *TABLES):
                 if self._exists(db, table):
                     db.execute(SQL("DELETE FROM {} WHERE false").format(self._live(table)))
@@ -158,7 +158,7 @@ class PostgreSQL(Destination):
         return dict(db.execute(query, [self._schema, prefix]).fetchall())
 
     def _name_of(self, table: Table) -> str:
-        return self._name if table == MAIN else f"{self._name}_{table.name}"
+        return self._name if table == RECOMMENDATIONS else f"{self._name}_{table.name}"
 
     def _live(self, table: Table) -> Identifier:
         return Identifier(self._schema, self._name_of(table))

@@ -20,7 +20,7 @@ from pyspark.sql import functions as F
 from novrec.config.publishing import ExportSettings
 from novrec.errors import InputError, NovrecError
 from novrec.exports.destination import CONNECT_SECONDS, Destination, written_by_tasks
-from novrec.exports.tables import MAIN, TABLES, Table
+from novrec.exports.tables import RECOMMENDATIONS, TABLES, Table
 from novrec.progress import log
 
 FIELDS_AT_ONCE = 500  # about a megabyte of lists, which keeps the website's own commands waiting for a millisecond
@@ -138,7 +138,7 @@ class Redis(Destination):
         return server.hgetall(self._record) if is_ours else {}
 
     def _live_key(self, table: Table) -> str:
-        return f"{self.settings.name}:{'users' if table == MAIN else table.name}"
+        return f"{self.settings.name}:{'users' if table == RECOMMENDATIONS else table.name}"
 
     def _live_keys(self) -> list[str]:
         return [*map(self._live_key, TABLES), self._run]

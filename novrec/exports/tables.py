@@ -31,14 +31,13 @@ _LISTED = ("rank", "item_id", "score", "source", "because", "arm")
 _RELATED = ("rank", "similar_item_id", "score")
 
 # The placements share a table, so that an export has the same tables whichever run it shows.
-TABLES = MAIN, PLACEMENTS, *_, ITEMS = (
-    Table("recommendations", ("user_id",), _LISTED),
-    Table("placements", ("placement", "user_id"), _LISTED),
-    Table("similar_items", ("item_id",), _RELATED),
-    Table("bought_together", ("item_id",), _RELATED),
-    Table("popular", (), ("rank", "item_id", "score")),
-    Table("items", ("item_id",), ("title",)),
-)
+PLACEMENTS = Table("placements", ("placement", "user_id"), _LISTED)
+RECOMMENDATIONS = Table("recommendations", ("user_id",), _LISTED)
+SIMILAR_ITEMS = Table("similar_items", ("item_id",), _RELATED)
+BOUGHT_TOGETHER = Table("bought_together", ("item_id",), _RELATED)
+POPULAR = Table("popular", (), ("rank", "item_id", "score"))
+ITEMS = Table("items", ("item_id",), ("title",))
+TABLES = RECOMMENDATIONS, PLACEMENTS, SIMILAR_ITEMS, BOUGHT_TOGETHER, POPULAR, ITEMS
 _TYPES = {"rank": "int", "score": "float", "because": "array<string>"}  # every other column is text, ids included
 
 
@@ -46,7 +45,7 @@ def _stored_parts(run: Folder, table: Table) -> list[Folder]:
     """Where a run keeps the rows of a table. That is nowhere if it has no placements, or its log no baskets."""
     if table == PLACEMENTS:
         return [run / table.name / name for name in (run / table.name).names() if name[0].isalpha()]
-    if table.name == "bought_together" and not run.exists(table.name):
+    if table == BOUGHT_TOGETHER and not run.exists(table.name):
         return []
     return [run / ("model/items.parquet" if table == ITEMS else table.name)]
 

@@ -55,7 +55,7 @@ def items_of(source: Source, settings: Items, merchandising: Mapping[str, tuple[
         )
     tally, rows = Tally.of(rows["problem"]), rows.filter(rows["problem"].is_null())
     ids = rows["item_id"].cast(pa.string()).combine_chunks()
-    for fault in id_faults(pc.unique(ids)):
+    if fault := next(iter(id_faults(pc.unique(ids))), None):
         raise InputError(f"{origin.place('item_id')} {fault}")
 
     kinds = {"title": "text", "genres": "tags"} | {f"feature:{name}": kind for name, kind in settings.features.items()}
@@ -104,7 +104,8 @@ def _boosts(cells: pa.StructArray, ids: pa.Array, label: str) -> pa.Array:
     """From each cell's text and number. A boost that cannot be read stops the run, since a guess would move lists."""
     texts, numbers = (cells.field(name).to_pandas() for name in ("text", "number"))
     numbers[texts.fillna("").str.strip().isin(["", "NaN"])] = 1.0
-    for row in np.flatnonzero(~numbers.between(0, LARGEST_BOOST))[:1]:
+    if len(unusable := np.flatnonzero(~numbers.between(0, LARGEST_BOOST))):
+        row = unusable[0]
         raise InputError(
             f'{label} has "{printable(texts[row][:80])}" for item {printable(ids[row].as_py())}, and a boost is a '
             f"number from 0 to {LARGEST_BOOST:,}.\nCorrect it, or leave it empty for 1."

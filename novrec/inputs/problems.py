@@ -15,6 +15,7 @@ from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 
 from novrec.config.inputs import Input
+from novrec.config.lists import is_deny
 from novrec.config.secrets import redacted
 from novrec.errors import InputError
 from novrec.progress import log
@@ -129,7 +130,7 @@ class Origin:
             if fault in FATAL:
                 raise InputError(f"{label}: {line}.\n{FATAL[fault].format(name=name)}")
         rows, unusable, share = tally.rows - outside, tally.problems.total() - outside, self.settings.max_unusable
-        if name.endswith(".deny") and "max_unusable" not in self.settings.model_fields_set:
+        if is_deny(name) and "max_unusable" not in self.settings.model_fields_set:
             share = share if faults.keys() <= {HEADER, "no item id"} else 0  # a lost row's item would be listed
         if unusable > share * rows or unusable == tally.rows > 0:
             advice = [ADVICE[fault].format(name=name) for fault, _ in faults.values() if fault in ADVICE]
@@ -140,7 +141,7 @@ class Origin:
             raise InputError("\n".join([found, *(advice or ["Check that the right columns are named."])]))
         if tally.rows == 0 and name.endswith(".allow"):
             raise InputError(f"{label} has no rows, so {name} would allow nothing.\nFill it, or remove {name}.")
-        if tally.rows == 0 and not name.endswith(".deny"):
+        if tally.rows == 0 and not is_deny(name):
             raise InputError(f"{label} has no rows.\nCheck that whatever writes it has finished, and any {name}.query.")
         if outside and not tally.usable:
             raise InputError(

@@ -6,6 +6,7 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from novrec.config.lists import is_deny
 from novrec.errors import InputError
 from novrec.inputs.ids import check_ids_match, label_of
 from novrec.progress import log
@@ -34,12 +35,12 @@ def check_segments(key: str, label: str, by: Sequence[str], sizes: Mapping[str, 
     """Refuse a list whose segments are spelled otherwise than the users', and say whom a list does not bind."""
     free, unknown, columns = sorted(sizes.keys() - ruled), sorted({*ruled} - sizes.keys()), " and ".join(by)
     ours, theirs = (pa.array(list(each), pa.string()) for each in (sizes, ruled))
-    check_ids_match(f"[users] ({columns})", ours, label, theirs, spelling_only=True, each=key.endswith(".deny"))
-    if key.endswith(".allow") and len(free) == len(sizes):
+    check_ids_match(f"[users] ({columns})", ours, label, theirs, spelling_only=True, each=is_deny(key))
+    if not is_deny(key) and len(free) == len(sizes):
         raise InputError(
             f"{label} binds no user: its {columns} is such as {unknown[:3]}, and that of [users] such as {free[:3]}.\n"
             f"Spell them alike, or set {key}.by to the columns that make a segment ([] for none)."
         )
-    if free and (key.endswith(".allow") or unknown):
+    if free and (not is_deny(key) or unknown):
         count = f"{sum(sizes[segment] for segment in free):,}"
         log.warning("%s does not bind %s users, as it has no rows for their %s: %s", key, count, columns, free[:3])

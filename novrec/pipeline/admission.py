@@ -54,9 +54,7 @@ def admit(current: Attempt, loaded: Loaded, force: bool) -> Admitted | None:
         "counts": {"rows": loaded.profile["rows"]},
         "log": _state_of_log(loaded, sample),
         "history": history,
-        "profile": loaded.profile,
-        "skipped": loaded.skipped,
-        "files": loaded.files,
+        **loaded.inputs,
     }
     if last is None:
         results["shared_taste"] = shared_taste(sample)

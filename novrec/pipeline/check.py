@@ -1,7 +1,8 @@
-"""A run's checks of its config, inputs and destinations, without the gate, and a description of the data that passed them."""
+"""A run's checks of its config, inputs and destinations, and a description of the data. The gate is not applied."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator
 from datetime import UTC, date, datetime
 
@@ -57,8 +58,8 @@ def _interactions(loaded: Loaded) -> Lines:
         "users",
         "{users:,}, of whom {users_with_likes:,} have likes and {users_served:,} get a list".format(**profile),
     )
-    yield "top 1% of items", f"have {likes[: -(-len(likes) // 100)].sum() / likes.sum():.0%} of the likes"
-    if 0 <= (latest := profile["latest_time"] or -1) < datetime.max.replace(tzinfo=UTC).timestamp():
+    yield "top 1% of items", f"have {likes[: math.ceil(len(likes) / 100)].sum() / likes.sum():.0%} of the likes"
+    if (latest := profile["latest_time"]) and latest > 0:
         yield "latest event", f"{datetime.fromtimestamp(latest, UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 

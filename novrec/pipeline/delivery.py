@@ -1,10 +1,11 @@
-"""The second half of `run` and `recommend`: write the lists, read them back for the gate, and finish the folder."""
+"""The second half of `run` and `recommend`: write the lists, read them back for the gate, and publish them."""
 
 from __future__ import annotations
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from novrec.config import Config
 from novrec.data.catalogue import Catalogue
 from novrec.manifest import ListedItem, Results, Training
 from novrec.models.base import Model
@@ -20,6 +21,7 @@ from novrec.runs.gate.checks import findings
 from novrec.runs.gate.lists import list_checks
 from novrec.runs.gate.takeover import takeover_check
 from novrec.runs.outcomes import outcomes_of, outcomes_table
+from novrec.runs.publishing import hold, publish
 from novrec.runs.readback import ReadBack, change, read_back
 
 SAMPLE = "model/list_sample.parquet"
@@ -71,6 +73,13 @@ def deliver(current: Attempt, admitted: Admitted, model: Model, serving: Serving
     log_unmade(checks, baseline)
     manifest["gate"] = findings(admitted.checks + checks, admitted.force)
     current.finish(manifest, run_report(manifest, ranked.examples))
+
+
+def conclude(current: Attempt, config: Config, force: bool, publishing: bool) -> None:
+    if publishing:
+        publish(current.run, config.output, force, config.export)
+    else:
+        hold(current.run, force)
 
 
 def _most_listed(written: ReadBack, catalogue: Catalogue) -> list[ListedItem]:

@@ -10,7 +10,6 @@ from pyspark.sql import SparkSession
 from novrec.config import Config
 from novrec.data.splits import load_split, split_facts
 from novrec.inputs import Reader
-from novrec.manifest import Inputs
 from novrec.pipeline.memory import check_memory
 from novrec.progress import step
 from novrec.report import evaluation_report
@@ -41,7 +40,6 @@ def evaluate(config: Config, spark: SparkSession, run_id: str | None = None, as_
             save_model(folder / "model", model, data, record)
         comparison = asdict(found.comparison)
         examples = comparison.pop("examples")
-        inputs: Inputs = {"files": loaded.files, "skipped": loaded.skipped, "profile": loaded.profile}
-        manifest = current.manifest(**inputs, split=split_facts(data), comparison=comparison)
+        manifest = current.manifest(**loaded.inputs, split=split_facts(data), comparison=comparison)
         current.finish(manifest, evaluation_report(manifest, examples))
         return current.run

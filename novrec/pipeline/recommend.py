@@ -21,19 +21,19 @@ from novrec.manifest import LIST_FACTS, ListFigures, Manifest, Training, figures
 from novrec.metrics.measure import measure_novelty
 from novrec.models.base import Model
 from novrec.pipeline.admission import admit
-from novrec.pipeline.delivery import deliver
+from novrec.pipeline.delivery import conclude, deliver
 from novrec.progress import log, step
 from novrec.ranking.policy import ListPolicy
 from novrec.ranking.rank import ranked
 from novrec.ranking.serving import Serving
 from novrec.runs.attempts import Attempt, attempt
 from novrec.runs.folders import Run, list_settings
-from novrec.runs.publishing import hold, publish
 from novrec.runs.saved import SavedModel
 from novrec.runs.warm_start import trainer_of
 from novrec.training.figures import main_and_facts, novelty_weights
 
-SAMPLED_USERS, _SALT = 5000, 501  # whose lists give the novelty of a kind of list that training did not measure
+SAMPLED_USERS = 5000  # whose lists give the novelty of a kind of list that training did not measure
+_SALT = 501
 
 
 def recommend(
@@ -48,10 +48,7 @@ def recommend(
     with attempt(spark, config, "recommend", run_id, as_of, force) as current:
         if not current.run.finished:
             _compute(current, spark, force)
-        if publishing:
-            publish(current.run, config.output, force, config.export)
-        else:
-            hold(current.run, force)
+        conclude(current, config, force, publishing)
     return current.run
 
 

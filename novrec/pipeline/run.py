@@ -10,12 +10,11 @@ from novrec.config import Config
 from novrec.data.loading import load
 from novrec.manifest import Training
 from novrec.pipeline.admission import admit
-from novrec.pipeline.delivery import deliver
+from novrec.pipeline.delivery import conclude, deliver
 from novrec.pipeline.memory import check_memory
 from novrec.progress import step
 from novrec.runs.attempts import Attempt, attempt
 from novrec.runs.folders import Run
-from novrec.runs.publishing import hold, publish
 from novrec.runs.saved import save_trained
 from novrec.runs.warm_start import warm_start
 
@@ -32,10 +31,7 @@ def run(
     with attempt(spark, config, "run", run_id, as_of, force) as current:
         if not current.run.finished:
             _compute(current, spark, force)
-        if publishing:
-            publish(current.run, config.output, force, config.export)
-        else:
-            hold(current.run, force)
+        conclude(current, config, force, publishing)
     return current.run
 
 

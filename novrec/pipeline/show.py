@@ -48,7 +48,7 @@ def show(run: Run, user_id: str) -> Shown:
 
 def _in_order(history: dict[str, Any], listed: list[Listed], timed: bool) -> dict[str, float]:
     """The strongest likes are the most repeated, then those behind most of the list, then the best known."""
-    counts = history.get("counts") or [1] * len(history["likes"])  # earlier versions stored none
+    counts = history.get("counts") or [1] * len(history["likes"])  # format version 1 has none
     likes = list(zip(history["likes"], counts, strict=True))[::-1]
     reasons = Counter(item for entry in listed for item in entry.because)
     return dict(likes if timed else sorted(likes, key=lambda like: (-like[1], -reasons[like[0]])))

@@ -10,7 +10,6 @@ from pyspark.sql import SparkSession
 from novrec.config import Config
 from novrec.data.splits import load_split, split_facts
 from novrec.inputs import Reader
-from novrec.manifest import Inputs
 from novrec.pipeline.memory import check_memory
 from novrec.report import sweep_chart, sweep_report
 from novrec.report.verdicts import point_name
@@ -27,8 +26,7 @@ def sweep(config: Config, spark: SparkSession, run_id: str | None = None, as_of:
         loaded = load_split(Reader(spark, config, as_of))
         check_memory(config, loaded)
         found = asdict(swept(loaded.data, config))
-        inputs: Inputs = {"files": loaded.files, "skipped": loaded.skipped, "profile": loaded.profile}
-        manifest = current.manifest(**inputs, split=split_facts(loaded.data), **found)
+        manifest = current.manifest(**loaded.inputs, split=split_facts(loaded.data), **found)
         write_metrics(current.run.folder, {point_name(point): point["metrics"] for point in found["points"]})
         current.run.folder.write_bytes("trade-off.svg", sweep_chart(manifest).encode())
         current.finish(manifest, sweep_report(manifest))

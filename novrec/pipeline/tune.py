@@ -14,7 +14,6 @@ from novrec.config.secrets import HIDDEN, storable
 from novrec.data.loading import load
 from novrec.data.splits import load_split, without_test
 from novrec.inputs import Reader
-from novrec.manifest import Inputs
 from novrec.pipeline.memory import check_memory
 from novrec.progress import log
 from novrec.report import tuning_report
@@ -34,8 +33,7 @@ def tune(config: Config, spark: SparkSession, run_id: str | None = None, as_of: 
         loaded = load(spark, config, as_of) if config.evaluation.test else load_split(Reader(spark, config, as_of))
         check_memory(config, loaded)
         tuning = tuned(without_test(loaded.data), config)
-        inputs: Inputs = {"files": loaded.files, "skipped": loaded.skipped, "profile": loaded.profile}
-        manifest = current.manifest(**inputs, tuning=asdict(tuning))
+        manifest = current.manifest(**loaded.inputs, tuning=asdict(tuning))
         write_metrics(current.run.folder, tuning.checked)
         current.run.folder.write_bytes("config.toml", _with_settings(config, tuning.best).encode())
         current.finish(manifest, tuning_report(manifest))

@@ -10,7 +10,8 @@ def extended_trend(earlier: list[Night], tonight: Manifest) -> list[Night]:
     nights = {each["night"]: each for each in earlier if each["night"] <= tonight["night"]}
     for outcomes in tonight["outcomes"]:
         night, figures = nights.get(outcomes["night"]), main_figures(outcomes)
-        if night and "hit_rate" not in night and "hit_rate" in figures:
+        is_over = outcomes["night"] < tonight["night"]  # an hourly run has seen only a part of its night's day
+        if night and is_over and "hit_rate" not in night and "hit_rate" in figures:
             nights[night["night"]] = {
                 **night,
                 "hit_rate": figures["hit_rate"],

@@ -5,6 +5,8 @@ from typing import NamedTuple
 from novrec.manifest import Manifest
 from novrec.report.tables import METRICS, Json, p_value, sign_of
 
+NEAR_THE_BEST = 0.1  # the share of nDCG that a sweep's verdict would give up for novelty
+
 
 class Verdict(NamedTuple):
     sentence: str
@@ -39,18 +41,19 @@ def evaluation_verdict(manifest: Manifest) -> Verdict:
         sentence += f" ({METRICS[novelty].label} {against(novelty)})"
     if leader not in (name, baseline):
         sentence += f"; {leader} has the highest nDCG ({ndcg[leader]:.3f})"
-    model_gain = gain if name == model else -gain
-    return Verdict(f"{sentence}.", "good" if model_gain > 0 else "bad" if gain and novelty_gain <= 0 else "plain")
+    side = 1 if name == model else -1  # the tone is the model's, whichever system is the baseline
+    is_bad = side * gain < 0 and side * novelty_gain <= 0
+    return Verdict(f"{sentence}.", "good" if side * gain > 0 else "bad" if is_bad else "plain")
 
 
-def sweep_verdict(manifest: Manifest, allowed_loss: float = 0.1) -> Verdict:
+def sweep_verdict(manifest: Manifest) -> Verdict:
     points = manifest["points"]
     novelty = novelty_metric(points[0]["metrics"], manifest["config"])
     best = max(point["metrics"]["ndcg"] for point in points)
-    close = [point for point in points if point["metrics"]["ndcg"] >= (1 - allowed_loss) * best]
+    close = [point for point in points if point["metrics"]["ndcg"] >= (1 - NEAR_THE_BEST) * best]
     point = max(close, key=lambda point: point["metrics"][novelty])
     return Verdict(
-        f"Within {allowed_loss:.0%} of the best nDCG ({best:.3f}), the most novel setting is {point_name(point)}: "
+        f"Within {NEAR_THE_BEST:.0%} of the best nDCG ({best:.3f}), the most novel setting is {point_name(point)}: "
         f"nDCG {point['metrics']['ndcg']:.3f} at {METRICS[novelty].label} {point['metrics'][novelty]:.3f}."
     )
 

@@ -129,7 +129,7 @@ def _header(run_id: str, command: str, as_of: date | None) -> Header:
         "run_id": run_id,
         "command": command,
         "as_of": as_of.isoformat() if as_of else None,
-        "night": (as_of or date.today()).isoformat(),
+        "night": (as_of or datetime.fromisoformat(started).date()).isoformat(),  # in UTC, as `{date}` is
         "started": started,
         "model_started": started,
         "previous_run": None,

@@ -36,7 +36,8 @@ from novrec.storage import Folder
 PART = "part-0.parquet"
 USERS_WORTH_A_TASK = 10_000  # about two seconds of the default model
 # Later nights compare this run's lists with its best sellers, less those that each user had already seen.
-BEST_SELLERS, MOST_SEEN_BEST_SELLERS = "model/best_sellers.parquet", 2000
+BEST_SELLERS = "model/best_sellers.parquet"
+MOST_SEEN_BEST_SELLERS = 2000
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,7 @@ from novrec.ranking.arms import arms_of
 from novrec.ranking.serving import RECOMMENDATIONS, table_of
 from novrec.runs.contents import BEST_SELLERS
 from novrec.runs.folders import Run, list_settings
+from novrec.text import first_line
 
 ACTIVITY_FLAGS = 1 << 24  # 2 MB. With more active users than this, more rows are shuffled, and the result is the same
 
@@ -114,7 +115,7 @@ def _sums_if_readable(runs: dict[Run, Earlier], data: Dataset) -> Sums:
         if len(runs) > 1:
             apart = (_sums_if_readable({run: earlier}, data) for run, earlier in runs.items())
             return {key: moments for sums in apart for key, moments in sums.items()}
-        cause = redacted(error).strip().partition("\n")[0]
+        cause = first_line(redacted(error))
         log.warning("The lists of run %s cannot be read, so they are not scored: %s", next(iter(runs)).id, cause)
         return {}
 

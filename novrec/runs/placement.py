@@ -37,8 +37,9 @@ def check_output(config: Config, spark: SparkSession | None, as_of: date | None 
 
 def _is_inside(output: Folder, pattern: Folder) -> bool:
     """Whether the output is, or is below, something that the input's path or glob names."""
-    mine, theirs = (
-        (os.path.realpath(folder.path) if folder.is_local else folder.path).rstrip("/").split("/")
-        for folder in (output, pattern)
-    )
+    mine, theirs = _parts(output), _parts(pattern)
     return len(theirs) <= len(mine) and all(a == b or fnmatchcase(a, b) for a, b in zip(mine, theirs, strict=False))
+
+
+def _parts(folder: Folder) -> list[str]:
+    return (os.path.realpath(folder.path) if folder.is_local else folder.path).rstrip("/").split("/")

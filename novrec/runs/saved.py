@@ -64,11 +64,11 @@ class SavedModel:
     def at(cls, folder: Folder) -> SavedModel:
         """From an output folder (its published run), a run's folder, or a saved model's."""
         if folder.exists(CURRENT):
-            return cls.of(Output(folder.path, folder.spark).require_published())
+            return cls.of(Output(folder.uri, folder.spark).require_published())
         if folder.exists(MANIFEST):
             manifest: Any = read_record(folder, MANIFEST)
             if manifest["command"] == "recommend":
-                return cls.at(Folder(f"{folder.path.rpartition('/')[0]}/{manifest['model_run']}", folder.spark))
+                return cls.at(Folder(f"{folder.uri.rpartition('/')[0]}/{manifest['model_run']}", folder.spark))
             if folder.exists("model"):
                 return cls._in_run(folder, manifest)
         elif folder.exists(RECORD):
@@ -139,7 +139,11 @@ def save_trained(folder: Folder, trained: Trained, data: Dataset, config: Config
 
 
 def record_of(config: Config, metrics: Means, facts: dict[str, Any]) -> Record:
-    settings = _kept(config.model_dump(mode="json"))
+    return _record(config.model_dump(mode="json"), metrics, facts)
+
+
+def _record(tables: dict[str, Any], metrics: Means, facts: dict[str, Any]) -> Record:
+    settings = _kept(tables)
     return {"format_version": FORMAT_VERSION, "settings": settings, "metrics": metrics, "facts": facts, "holdout": None}
 
 
@@ -161,5 +165,4 @@ def _kept(tables: dict[str, Any]) -> dict[str, Any]:
 
 def _upgraded(record: Any, settings_key: str) -> Record:
     """From version 1's recommender.json, or its manifest. Its validation likes were others, so it cannot start warm."""
-    settings, metrics, facts = _kept(record[settings_key]), record.get("metrics", {}), record.get("facts", {})
-    return {"format_version": FORMAT_VERSION, "settings": settings, "metrics": metrics, "facts": facts, "holdout": None}
+    return _record(record[settings_key], record.get("metrics", {}), record.get("facts", {}))

@@ -7,8 +7,10 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from novrec.errors import InputError, NovrecError
+from novrec.inputs.names import quoted
 from novrec.runs.folders import Run
 from novrec.storage import Folder
+from novrec.text import first_line
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -52,7 +54,7 @@ def point_table(spark: SparkSession, name: str, run: Run) -> None:
 
 def _define(spark: SparkSession, verb: str, name: str, files: Folder, run_id: str) -> None:
     """Make the view show the files, and read a row back."""
-    query = f"SELECT *, '{run_id}' {_OUR_QUERY}{_quoted_part(files.pattern)}"  # a run id has no quotes or backslashes
+    query = f"SELECT *, '{run_id}' {_OUR_QUERY}{quoted(files.pattern)}"  # a run id has no quotes or backslashes
     spark.sql(f"{verb} VIEW {_quoted(name)} AS {query}")
     # There is no row only where a run with no lists was forced.
     if (row := spark.table(_quoted(name)).first()) and row["run_id"] != run_id:
@@ -69,7 +71,7 @@ def _exists(spark: SparkSession, name: str) -> bool:
 
 def _first_line(error: Exception) -> str:
     cause = error.java_exception.toString() if hasattr(error, "java_exception") else error
-    return str(cause).strip().partition("\n")[0]
+    return first_line(str(cause))
 
 
 def _is_ours(spark: SparkSession, name: str) -> bool:
@@ -78,8 +80,4 @@ def _is_ours(spark: SparkSession, name: str) -> bool:
 
 
 def _quoted(name: str) -> str:
-    return ".".join(map(_quoted_part, name.split(".")))
-
-
-def _quoted_part(text: str) -> str:
-    return "`" + text.replace("`", "``") + "`"
+    return ".".join(map(quoted, name.split(".")))

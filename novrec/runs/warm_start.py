@@ -12,6 +12,7 @@ from novrec.progress import log, step
 from novrec.runs.attempts import Attempt
 from novrec.runs.folders import Run, changed_settings
 from novrec.runs.saved import SavedModel, record_of
+from novrec.text import first_line
 from novrec.training.protocol import Trainer
 
 FEWEST_KNOWN_LIKES = 0.5  # a model that knows the items of a smaller share of the likes is no head start
@@ -56,7 +57,7 @@ def warm_start(current: Attempt, data: Dataset) -> tuple[Trainer, State | None, 
                 log.info("Warm start from run %s.", source.id)
                 return trainer, start, {"used": True, "from_run": source.id}
     except Exception as error:  # whatever is wrong with an earlier model, tonight can do without it
-        cause = redacted(error).strip().partition("\n")[0].rstrip(".")
+        cause = first_line(redacted(error)).rstrip(".")
         reason = f"the model of run {current.previous.manifest['model_run']} cannot be read: {cause}"
     if trainer:
         trainer.release()

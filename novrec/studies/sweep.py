@@ -45,9 +45,8 @@ def sweep(data: Dataset, config: Config) -> Sweep:
         for each in batch:
             facts.setdefault(each.model.settings.kind, each.model.facts)
         with step("Ranking and measuring"):
-            for (name, _), measured in measure_each(
-                lists_of(batch, data, lambda block: block.measurable), data
-            ).items():
+            lists = lists_of(batch, data, lambda block: block.measurable)
+            for (name, _), measured in measure_each(lists, data).items():
                 repeats[name].append(measured.means)
     return Sweep([Point(*place, _mean(repeats[repr(place)])) for place in systems], facts)
 

@@ -141,9 +141,8 @@ class Trainer:
         with stage(FINAL_PASS):
             return validated.finish(self.data)
 
-    def _policy(self, novelty: NoveltySettings | None, weight: float | None = None) -> ListPolicy:
-        policy = ListPolicy.of(self.data, self.config.lists, novelty)
-        return policy if weight is None else policy.weighted(weight)
+    def _policy(self, novelty: NoveltySettings | None) -> ListPolicy:
+        return ListPolicy.of(self.data, self.config.lists, novelty)
 
     def _for_systems(self, model: Model, repeat: int, systems: Mapping[str, System]) -> Finished:
         policies = {name: self._policy(system.novelty) for name, system in systems.items()}

@@ -15,7 +15,7 @@ from novrec.errors import InputError, NovrecError
 from novrec.exports import destination, steps
 from novrec.exports import postgresql as postgresql_export
 from novrec.exports import redis as redis_export
-from novrec.exports.tables import MAIN, frames_of
+from novrec.exports.tables import RECOMMENDATIONS, frames_of
 from novrec.runs import publishing
 from novrec.runs.folders import Output
 from novrec.storage import Folder
@@ -180,7 +180,7 @@ def test_repeated_tasks_lost_rows_and_a_killed_export(spark, both, tmp_path, mon
     (settings,), label = config_for(tmp_path, server).export, {"run_id": "n1", "night": "2026-03-01"}
     rows = write_lists(folder, 1, users=["u7", "u8"])
     killed = steps._destination(settings, PASSWORD)
-    killed.stage({MAIN: frames_of(folder)[MAIN]})
+    killed.stage({RECOMMENDATIONS: frames_of(folder)[RECOMMENDATIONS]})
     (staged,) = [name for name in server.names() if "staged" in name]
 
     server.command("HDEL", staged, "u8") if which else server.sql(f"DELETE FROM {staged} WHERE user_id = 'u8'")
@@ -202,7 +202,7 @@ def test_repeated_tasks_lost_rows_and_a_killed_export(spark, both, tmp_path, mon
     steps.export([settings], folder, label)
     assert_holds(server, rows)
     with pytest.raises(Exception, match=r"does not exist|took over"):  # a straggler of the killed export
-        (killed._write if which else killed._copy)(MAIN, iter([("u9", "[]")]))
+        (killed._write if which else killed._copy)(RECOMMENDATIONS, iter([("u9", "[]")]))
     assert_no_leftovers(server)
 
 
@@ -254,7 +254,9 @@ def test_a_real_run_and_the_runs_of_the_released_version_are_exported(spark, bot
         stored = Folder(f"out/runs/{run_id}").read_table("recommendations").to_pylist()
         expected = {(str(row["user_id"]), row["rank"], str(row["item_id"])) for row in stored}
         for server in both:
-            assert {(row["user_id"], row["rank"], row["item_id"]) for row in server.lists(MAIN.name)} == expected
+            assert {
+                (row["user_id"], row["rank"], row["item_id"]) for row in server.lists(RECOMMENDATIONS.name)
+            } == expected
             assert glance(server)[0] == run_id
 
     main(["rollback", "job.toml", "--to", "first"])

@@ -27,6 +27,8 @@ def test_an_override_is_toml_or_else_text(load):
 def test_an_override_of_a_name_stays_text_and_may_hold_an_equals_sign(load):
     config = load("output.path=2027-01-31", "interactions.user=10", "interactions.path=log/day=1")
     assert (config.output.path, config.interactions.user, config.interactions.path) == ("2027-01-31", "10", "log/day=1")
+    named = load("sources.orders.path=2027-01-31", "compare.0.name=2027", text=SMALLEST + '[[compare]]\nname = "x"\n')
+    assert (named.sources["orders"].path, named.compare[0].name) == ("2027-01-31", "2027")
 
 
 def test_an_override_reaches_into_a_bare_path_a_rival_and_spark(load):
@@ -43,6 +45,8 @@ def test_an_override_reaches_into_a_bare_path_a_rival_and_spark(load):
         ("modle.kind=bpr", "The nearest is model."),
         ("model.size=8", "The nearest is lists.size."),
         ("sources.views.pth=a", "The nearest is sources.views.path."),
+        ("placements.home.sise=3", "The nearest is placements.home.size."),
+        ("lists.cap.brand=1", "\n  lists.cap names"),
         ("lists.deny.qeury=a", "The nearest is lists.deny.query."),
         ("model.kind=bprdist", "'bpr-dist'"),
         ("model.factors=100000", "model.factors is 100000: it should be less than or equal to 1024"),

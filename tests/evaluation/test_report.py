@@ -169,6 +169,20 @@ def test_the_verdict_claims_only_significant_differences(manifest, sentence):
     assert evaluation_verdict(manifest).sentence == sentence
 
 
+@pytest.mark.parametrize(("epd", "tone"), [(0.5, "plain"), (0.7, "bad")])
+def test_a_model_that_is_the_baseline_and_less_accurate_is_bad_unless_it_is_more_novel(epd, tone):
+    manifest = evaluation(0.3, epd)
+    manifest["comparison"]["systems"] = dict(reversed(manifest["comparison"]["systems"].items()))
+    assert evaluation_verdict(manifest).tone == tone
+
+
+def test_an_hourly_run_does_not_settle_its_own_nights_hit_rate():
+    hourly = run(night="2026-03-01", command="recommend", outcomes=[outcomes(1, 100, 0.02)])
+    trend = extended_trend(extended_trend([], run(night="2026-03-01", outcomes=[])), hourly)
+    trend = extended_trend(trend, run(night="2026-03-02", outcomes=[outcomes(1, 100, 0.4)]))
+    assert trend[0]["hit_rate"] == pytest.approx(0.4)
+
+
 def test_a_run_opens_with_what_customers_did_and_keeps_the_metrics_for_later(opened):
     trend = []
     for day in range(1, 5):

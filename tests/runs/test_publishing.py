@@ -1,4 +1,5 @@
 import json
+import time
 from datetime import date, timedelta
 
 import pytest
@@ -173,3 +174,13 @@ def test_a_published_run_from_the_future_holds_back_no_night(config):
     future = {"as_of": "2081-03-01", "night": "2081-03-01", "started": started, "model_started": started}
     run.folder.write_json("manifest.json", run.manifest | future)
     assert night(config, 2).outcome == "published"
+
+
+@pytest.mark.parametrize("zone", ["EAST-14", "WEST+12"])  # at any hour, one of them is on another day than UTC
+def test_the_default_night_is_the_day_that_fills_the_date_in_a_path(config, monkeypatch, request, zone):
+    request.addfinalizer(time.tzset)
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", zone)
+        time.tzset()
+        with attempt(None, config, "run", "tonight", None) as tonight:
+            assert tonight.header["night"] == tonight.header["started"][:10]

@@ -153,6 +153,7 @@ class Bpr(Model[BprSettings]):
             return factors
 
         users = blocks.map(lambda each: folded_in(*each)).persist(StorageLevel.MEMORY_AND_DISK)
+        users.count()  # now, since the folder may be replaced while the model is in use
         history = saved["epochs"], saved["curve"], saved["cold_epochs"], saved.get("warm_starts", 0)
         return cls(settings, setup, Factors(users, item_factors), *history)
 

@@ -93,16 +93,13 @@ class Signals:
     """The named signals, for the users of one block. Those of items alone are worked out once."""
 
     def __init__(self, evidence: Evidence, names: Sequence[str]) -> None:
-        by_item, by_pair = (
-            of_items.item_signals(evidence.scope),
-            pair_signals(evidence.scope, evidence.translator.names),
-        )
+        by_item = of_items.item_signals(evidence.scope)
+        by_pair = pair_signals(evidence.scope, evidence.translator.names)
 
         def columns(*names: str) -> Floats:
             if names not in evidence.columns:
-                evidence.columns[names] = np.column_stack([by_item[name](evidence) for name in names]).astype(
-                    np.float32
-                )
+                stacked = np.column_stack([by_item[name](evidence) for name in names])
+                evidence.columns[names] = stacked.astype(np.float32)
             return evidence.columns[names]
 
         self._of_items, self._of_histories = columns(*filter(by_item.__contains__, names)), columns(*HISTORY_MEANS)
@@ -246,9 +243,8 @@ def appetite_for_new_items(shortlist: Shortlist) -> Floats:
     """log(1 + 10·the user's likes faded from their first event / the same from their last)"""
     histories = shortlist.histories
     first, last = (histories.fading(times) for times in (histories.likes.first_times, histories.likes.last_times))
-    return np.log1p(10 * np.bincount(histories.likes.owners, first) / np.bincount(histories.likes.owners, last))[
-        :, None
-    ]
+    shares = np.bincount(histories.likes.owners, first) / np.bincount(histories.likes.owners, last)
+    return np.log1p(10 * shares)[:, None]
 
 
 def days_away(shortlist: Shortlist) -> Floats:

@@ -71,7 +71,8 @@ def log_checks(tonight: Manifest, baseline: Baseline, settings: GateSettings) ->
         return
     yield _histories(tonight, baseline, settings)
     items = tonight["config"]["items"]
-    for watched in (*TOTALS, *[DESCRIBED] * bool(items), *[WITH_GENRES] * bool(items and items["genres"])):
+    of_items = [] if not items else [DESCRIBED, WITH_GENRES] if items["genres"] else [DESCRIBED]
+    for watched in (*TOTALS, *of_items):
         yield watched.check(tonight, baseline, settings)
     if changed_settings(baseline.published[0]["config"], tonight["config"], WINDOW):
         yield WHOLE_LOG.check(tonight, baseline, settings)
