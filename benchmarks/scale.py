@@ -34,14 +34,15 @@ def sizes(logs: tuple[str, ...]) -> None:
 def warm(name: str) -> None:
     """A cold run without the last 1% of the events, and then a warm one with them."""
     job, earlier = LOGS[name].job(), CUT - (CUT - START) // 100
-    print_header("night", "started warm", "seconds", "nDCG@20")
+    print_header("night", "started warm", "seconds", "driver seconds", "driver GB", "nDCG@20")
     with tempfile.TemporaryDirectory() as scratch:
         for night, end in (("cold", earlier), ("warm", CUT)):
             log = job.tables["interactions"] | {"query": f"SELECT * FROM source WHERE timestamp < {end}"}
             config, run = job.write_config(Path(scratch), interactions=log), Path(scratch, "out/runs", night)
             cost = cost_of([BIN / "novrec", "run", config, "--run-id", night])
             used = json.loads((run / "manifest.json").read_text())["warm_start"]["used"]
-            print_row(night, used, f"{cost.seconds:.0f}", f"{job.ndcg(run / 'recommendations'):.4f}")
+            costs = f"{cost.seconds:.0f}", f"{cost.driver_seconds:.0f}", f"{cost.driver_gb:.1f}"
+            print_row(night, used, *costs, f"{job.ndcg(run / 'recommendations'):.4f}")
 
 
 if __name__ == "__main__":
