@@ -14,14 +14,14 @@ from novrec.kernels.jit import inline_kernel, lean_kernel
 from novrec.kernels.simd import LANES, bit_count, lanes_above, larger, load, lowest_bit, padded, store
 
 TILE_BYTES = 8 << 20  # stays in the last-level cache
-FEWEST_USERS, MOST_USERS = 16, 1024  # with fewer, a huge catalogue's item factors would be read too often
+FEWEST_USERS, MOST_USERS = 18, 1024  # with fewer, a huge catalogue's item factors would be read too often
 
 _NOTHING = np.float32(-np.inf)
 
 
 def tiles(users: Ints, width: int) -> Iterator[Ints]:
     """The users in groups whose rows of `width` floats make a tile."""
-    size = int(np.clip(TILE_BYTES // (4 * max(width, 1)), FEWEST_USERS, MOST_USERS)) // 4 * 4
+    size = int(np.clip(TILE_BYTES // (4 * max(width, 1)), FEWEST_USERS, MOST_USERS)) // 6 * 6  # as `Panels` groups them
     return (users[start : start + size] for start in range(0, len(users), size))
 
 

@@ -16,8 +16,8 @@ from novrec.kernels.jit import lean_kernel
 from novrec.kernels.simd import LANES, aligned_zeros, load, prefetch, store, total
 from novrec.ranking.scores import TileScores
 
-PANEL = 2 * LANES  # items scored at once, for each of GROUP users
-GROUP = 4
+PANEL = LANES  # items scored at once, for each of GROUP users
+GROUP = 6  # their sums take 12 of AVX2's 16 registers. With more, they would spill to memory
 STRIPE_FLOATS = 8192  # of item factors, which stay in the first-level cache while every user of the tile meets them
 
 
@@ -104,19 +104,18 @@ def _multiply(users: Floats, panels: Floats, items: int, tile: Floats) -> None:
     stripe = max(1, STRIPE_FLOATS // (PANEL * factors))
     for end in range(len(panels) // (PANEL * factors), 0, -stripe):
         for user in range(0, len(users), GROUP):
-            a, b, c, d = users[user], users[user + 1], users[user + 2], users[user + 3]
+            a, b, c = users[user], users[user + 1], users[user + 2]
+            d, e, f = users[user + 3], users[user + 4], users[user + 5]
             for panel in range(end - 1, max(end - stripe, 0) - 1, -1):
                 at = panel * PANEL * factors
-                left, right = load(panels, at), load(panels, at + LANES)
-                a0, b0, c0, d0 = a[0] * left, b[0] * left, c[0] * left, d[0] * left
-                a1, b1, c1, d1 = a[0] * right, b[0] * right, c[0] * right, d[0] * right
+                q = load(panels, at)
+                sa, sb, sc, sd, se, sf = a[0] * q, b[0] * q, c[0] * q, d[0] * q, e[0] * q, f[0] * q
                 for k in range(np.uint64(1), np.uint64(factors)):
                     at += PANEL
-                    left, right = load(panels, at), load(panels, at + LANES)
-                    a0, b0, c0, d0 = a0 + a[k] * left, b0 + b[k] * left, c0 + c[k] * left, d0 + d[k] * left
-                    a1, b1, c1, d1 = a1 + a[k] * right, b1 + b[k] * right, c1 + c[k] * right, d1 + d[k] * right
+                    q = load(panels, at)
+                    sa, sb, sc = sa + a[k] * q, sb + b[k] * q, sc + c[k] * q
+                    sd, se, sf = sd + d[k] * q, se + e[k] * q, sf + f[k] * q
                 at = user * items + panel * PANEL
-                for left, right in ((a0, a1), (b0, b1), (c0, c1), (d0, d1)):
-                    store(tile, at, left)
-                    store(tile, at + LANES, right)
+                for sums in (sa, sb, sc, sd, se, sf):
+                    store(tile, at, sums)
                     at += items
