@@ -90,9 +90,9 @@ def test_a_log_cut_to_a_tenth_is_refused_and_current_stays(cluster, config, undi
 
 def test_300_rounds_do_not_overflow_the_lineage(cluster, tmp_path):
     # On a smaller log the finish would train again from the start, which takes twice as long.
-    config, out = written(tmp_path, users=8000), tmp_path / "out"
+    config, out = written(tmp_path, users=9000), tmp_path / "out"
     options = settings(out, **BPR, epochs=300, local_epochs=1)
     cluster.submit("run", config, "--run-id=long", *options, master="local[2]").ends()
     facts = manifest(out, "long")["facts"]
     assert (facts["epochs"], len(facts["curve"])) == (300, 270)  # the rest are the finish's
-    assert len(published(out)) == 8000 * 20
+    assert len(published(out)) == 9000 * 20
