@@ -21,9 +21,10 @@ from novrec.api.frames import Frame, as_spark, session_of
 from novrec.config.inputs import Interactions
 from novrec.errors import InputError
 from novrec.inputs.interactions import KEYS
-from novrec.inputs.names import matches, quoted
+from novrec.inputs.names import matches
 from novrec.storage import Folder
 from novrec.storage.hadoop import qualified
+from novrec.text import quoted
 
 # What says where data is, or holds a login. A stage's settings are saved as they are, so they may have none of it.
 _ELSEWHERE = {"path", "table", "query", "export", "compare", "sources", "test", "spark"}

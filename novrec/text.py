@@ -37,3 +37,8 @@ def printable(text: str) -> str:
 
 def first_line(text: str) -> str:
     return text.strip().partition("\n")[0]
+
+
+def quoted(name: str) -> str:
+    """A name as Spark SQL needs it, or a dot in it would mean a field."""
+    return "`" + name.replace("`", "``") + "`"

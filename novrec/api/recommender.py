@@ -27,7 +27,7 @@ from novrec.data.dataset import Dataset
 from novrec.data.exchange import frame_of, paired
 from novrec.data.loading import ids_fit
 from novrec.errors import InputError
-from novrec.inputs.names import column_named, quoted
+from novrec.inputs.names import column_named
 from novrec.inputs.source import sent
 from novrec.models.base import Model
 from novrec.models.factors import Factors, as_lists
@@ -36,6 +36,7 @@ from novrec.ranking.similar import similar_schema, similar_tables
 from novrec.ranking.tables import lists_schema
 from novrec.runs.saved import record_of, save_model
 from novrec.storage import Folder
+from novrec.text import quoted
 from novrec.training.figures import novelty_weights
 
 FEW_USERS = 1_000  # up to so many are ranked at once, and their lists pass through the driver

@@ -15,8 +15,9 @@ from pyspark.sql import types as T
 from pyspark.sql.pandas.types import from_arrow_type, to_arrow_type
 
 from novrec.inputs.files import File, of_each, reading_file
-from novrec.inputs.names import quoted, spelled_as
+from novrec.inputs.names import spelled_as
 from novrec.inputs.source import Source
+from novrec.text import quoted
 
 # Spark has no unsigned numbers, and reads what else it lacks as the file stores it.
 STORED_AS = {"uint8": pa.int16(), "uint16": pa.int32(), "uint32": pa.int64(), "uint64": pa.decimal128(20)}

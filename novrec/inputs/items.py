@@ -20,12 +20,11 @@ from novrec.inputs.cells import one_spelling, value_lists
 from novrec.inputs.ids import id_faults
 from novrec.inputs.limits import MAX_FIELD_CHARACTERS, MAX_ITEMS_BYTES, check_catalogue_size
 from novrec.inputs.marking import marked
-from novrec.inputs.names import quoted
 from novrec.inputs.numbers import number_of
 from novrec.inputs.problems import PROBLEM, SEPARATOR, Tally
 from novrec.inputs.source import Source
 from novrec.progress import log
-from novrec.text import printable
+from novrec.text import printable, quoted
 
 COLLECTED_UNCOUNTED = 300_000  # most catalogues then take one pass
 LARGEST_BOOST = 10**9

@@ -8,8 +8,8 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from novrec.inputs.ids import whole_id
-from novrec.inputs.names import quoted
 from novrec.inputs.problems import INEXACT, MISSING, OUTSIDE_WINDOW, PROBLEM, SEPARATOR, Origin, reason_of
+from novrec.text import quoted
 
 Faults = Sequence[tuple[str, str, Column]]
 """Each fault that makes a row unusable, with the role of its column and its condition."""

@@ -54,8 +54,3 @@ def spelled_as(names: Sequence[str], first: Sequence[str]) -> list[str]:
     """The columns of one part of a folder, with the spellings of the first part."""
     known = [name for name in first if name not in names]
     return [name if name in first else next(iter(matches(name, known)), name) for name in names]
-
-
-def quoted(name: str) -> str:
-    """A name as Spark SQL needs it, or a dot in it would mean a field."""
-    return "`" + name.replace("`", "``") + "`"

@@ -4,7 +4,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from novrec.inputs.names import quoted
+from novrec.text import quoted
 
 UNCLEAR = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 

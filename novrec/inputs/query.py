@@ -11,11 +11,12 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from novrec.errors import InputError
-from novrec.inputs.names import folded, quoted
+from novrec.inputs.names import folded
 from novrec.inputs.numbers import UNCLEAR, number
 from novrec.inputs.problems import PROBLEM
 from novrec.inputs.source import Source
 from novrec.progress import log
+from novrec.text import quoted
 
 _NAME = r"(?:\w+\.)?(`[^`]+`|\w+)"
 _OPERATOR = r"(?:[<>]=?|[-+*/%])"

@@ -9,8 +9,9 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
-from novrec.inputs.names import column_named, quoted
+from novrec.inputs.names import column_named
 from novrec.inputs.problems import PROBLEM, reading
+from novrec.text import quoted
 
 SENDING = {
     "spark.sql.execution.arrow.pyspark.enabled": "true",

@@ -7,10 +7,9 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from novrec.errors import InputError, NovrecError
-from novrec.inputs.names import quoted
 from novrec.runs.folders import Run
 from novrec.storage import Folder
-from novrec.text import first_line
+from novrec.text import first_line, quoted
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
