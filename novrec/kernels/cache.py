@@ -12,6 +12,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from importlib.metadata import version
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 from pathlib import Path
@@ -25,7 +26,8 @@ PRECOMPILED = "precompiled"  # an empty file in the cache
 @cache
 def cache_folder() -> Path | None:
     """Where this version of the kernels is cached, or None if that cannot be written."""
-    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("novrec"), sources_key(files("novrec")))
+    name = f"{sources_key(files('novrec'))}-{version('numba')}"  # two Numbas would keep overwriting each other's files
+    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("novrec"), name)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         TemporaryFile(dir=folder).close()
