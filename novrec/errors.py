@@ -25,8 +25,12 @@ class GateError(NovrecError):
     exit_status = 3
 
 
-class Stopped(KeyboardInterrupt):
-    """Ctrl-C or SIGTERM. As a `KeyboardInterrupt`, it makes Py4J drop a call that is under way."""
+class Stopped(BaseException):
+    """Ctrl-C or SIGTERM.
+
+    It is no `KeyboardInterrupt`. On one of those, Py4J has the JVM close every connection a moment later, which can cut
+    off the calls that write the verdict and stop Spark.
+    """
 
     def __init__(self, number: int) -> None:
         super().__init__(f"Stopped by {signal.Signals(number).name}.")

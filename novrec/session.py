@@ -15,6 +15,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from importlib import import_module
 from pathlib import Path
 
+from py4j.clientserver import JavaClient
 from py4j.protocol import Py4JError
 from pyspark import SparkConf, SparkContext
 from pyspark.errors import AnalysisException, PySparkRuntimeError
@@ -25,6 +26,7 @@ from pyspark.sql import SparkSession
 from novrec.config import Config
 from novrec.config.secrets import is_safe_spark_setting, redacted
 from novrec.errors import InputError, NovrecError
+from novrec.interrupts import before_stopping
 from novrec.kernels.cache import precompiling
 from novrec.machine import memory_bytes
 from novrec.progress import log, step
@@ -118,6 +120,16 @@ def running_or_local() -> SparkSession:
 def require_classic(spark: SparkSession) -> None:
     if type(spark).__module__.startswith("pyspark.sql.connect"):
         raise InputError("novrec needs RDDs and broadcasts, which Spark Connect lacks: run it on a classic session.")
+
+
+def _drop_call_under_way() -> None:
+    """Or its answer would be taken for that of the next call. Only pinned threads would use its connection again."""
+    client = SparkContext._gateway and SparkContext._gateway._gateway_client
+    if isinstance(client, JavaClient) and (connection := client.get_thread_connection()):
+        connection.close()
+
+
+before_stopping.append(_drop_call_under_way)
 
 
 def _submitted(config: Config) -> SparkSession:

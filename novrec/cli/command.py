@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import functools
-import logging
-import signal
 import sys
-import threading
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,7 +14,8 @@ import click
 
 from novrec.config.loading import load_config
 from novrec.config.secrets import hiding, redacted
-from novrec.errors import NovrecError, Stopped, stop_behind
+from novrec.errors import NovrecError, Stopped
+from novrec.interrupts import stopped_by_signals
 from novrec.progress import shown_on_stderr
 
 
@@ -50,7 +48,7 @@ def command(function: Callable[..., None]) -> click.Command:
 def reported() -> Iterator[None]:
     """Show progress, and end on a failure with its exit status and no secrets."""
     try:
-        with _stopped_by_signals(), shown_on_stderr():
+        with stopped_by_signals(), shown_on_stderr():
             yield
     except (NovrecError, Stopped) as error:
         click.echo(f"novrec: {redacted(str(error))}", err=True)
@@ -58,30 +56,6 @@ def reported() -> Iterator[None]:
     except Exception:
         click.echo(redacted(traceback.format_exc()), err=True)
         sys.exit(1)
-
-
-@contextmanager
-def _stopped_by_signals() -> Iterator[None]:
-    """Turn Ctrl-C and SIGTERM into an exception, so that a run writes its verdict and frees its locks."""
-    is_main = threading.current_thread() is threading.main_thread()  # no other thread may handle signals
-    numbers = [each for each in (signal.SIGINT, signal.SIGTERM) if is_main and signal.getsignal(each) != signal.SIG_IGN]
-
-    def stop(number: int, frame: object) -> None:
-        for each in numbers:
-            signal.signal(each, signal.SIG_DFL)  # a second signal ends the process at once
-        logging.disable(logging.ERROR)  # Py4J logs a traceback for the call that it drops
-        raise Stopped(number)
-
-    before = {number: signal.signal(number, stop) for number in numbers}
-    try:
-        yield
-    except Exception as error:
-        if stopped := stop_behind(error):
-            raise stopped from None
-        raise
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 def _night(context: click.Context, option: click.Parameter, text: str | None) -> date | None:
