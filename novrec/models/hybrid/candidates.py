@@ -68,14 +68,17 @@ def by_sales(histories: Histories) -> Search:
 
 def further_sources(scope: Scope) -> dict[Source, int]:
     """The sources after `by_taste` and the user's own items, with the number of places that each fills."""
-    sources: dict[Source, int] = {}
     if scope.habitual:
-        sources |= {by_recent_shares: 20} if scope.fades else {}
+        wanted = [(by_recent_shares, 20, scope.fades), (by_sales, 20, bool(scope.horizon))]
     else:
-        sources |= {by_succession: 20} if scope.ordered and "successors" in scope.link_tables else {}
-        sources |= {by_recent_pairs: 25, by_uptake: 25} if scope.fades else {}
-    sources |= {by_sales: 20} if scope.horizon else {}
-    return sources | ({by_trend_to_taste: 40} if scope.fades and not scope.habitual else {})
+        wanted = [
+            (by_succession, 20, scope.ordered and "successors" in scope.link_tables),
+            (by_recent_pairs, 25, scope.fades),
+            (by_uptake, 25, scope.fades),
+            (by_sales, 20, bool(scope.horizon)),
+            (by_trend_to_taste, 40, scope.fades),
+        ]
+    return {source: places for source, places, applies in wanted if applies}
 
 
 def taste_places(scope: Scope) -> int:

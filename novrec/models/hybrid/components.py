@@ -95,7 +95,7 @@ class Components:
         links |= {name: strongest(each, MOST_LINKS) for name, each in zip(regressions, weights, strict=True)}
         neighbours = Neighbours(settings, links.pop("neighbours"))
         translation = translation_from(counts.get("ordered", counts["all"]).pairs)
-        traits = traits_of(data, counts["all"], scope.horizon, scope.kind_numbers(data))
+        traits = traits_of(data, counts["all"], scope)
         return cls(tastes, neighbours, translation, links, traits, scope)
 
     def evidence(self, data: Dataset) -> RDD[tuple[UserBlock, Floats, Evidence]]:

@@ -95,6 +95,12 @@ class Evidence:
         return self.relative("short trend") / self.relative("long trend")
 
     @cached_property
+    def usual_gaps(self) -> Floats:
+        """The mean days between one user's events on each item, shrunk by two typical gaps."""
+        returns, days = self.traits["returns"], self.traits["days_between"]
+        return (days + 2 * (days.sum() + 1) / (returns.sum() + 1)) / (returns + 2)
+
+    @cached_property
     def uptake(self) -> Floats:
         return self.relative("short first likes")
 

@@ -18,8 +18,8 @@ from novrec.data.validation import FITTING_SHARE, fitting_users, reporting_users
 from novrec.models.hybrid.candidates import by_taste, shortlist_length, shortlists, taste_places
 from novrec.models.hybrid.components import Components
 from novrec.models.hybrid.evidence import Evidence, Histories
-from novrec.models.hybrid.hedge import SHARE, SHARE_WITH_REPEATS, hedged
-from novrec.models.hybrid.network import Network, fit_network, shares_of
+from novrec.models.hybrid.hedge import hedged
+from novrec.models.hybrid.network import MOST_STEPS_AT_A_CUT, Network, fit_network, shares_of
 from novrec.models.hybrid.scope import revisits
 from novrec.models.hybrid.scoring import floats_a_user
 from novrec.models.hybrid.signals import IDLE_BESIDE_HABITS, Signals, signal_names
@@ -42,14 +42,14 @@ def fitted_blends(
     """The networks by whether lists may have repeats, facts about the main one, and that one for the final pass."""
     has_few, repeats = data.counts.measurable < AMPLE_USERS, data.repeats
     prior, fitting, reporting = _examples(components, data, repeats, has_few)
-    tasks = [(repeats, prior, fitting)]
-    tasks += [(not repeats, *_examples(components, data, not repeats, False)[:2])] if data.mixed else []
-    tasks += [(repeats, prior, fitting + reporting)] if reporting else []
+    tasks = [(prior, fitting)]
+    tasks += [_examples(components, data, not repeats, False)[:2]] if data.mixed else []
+    tasks += [(prior, fitting + reporting)] if reporting else []
 
-    def fitted(repeats: bool, prior: dict[str, float], examples: list[Examples]) -> Network:
-        network = fit_network(examples, prior, seed)
-        has_cut = data.holdout and data.holdout.cut
-        return hedged(network, examples, SHARE_WITH_REPEATS if repeats else SHARE) if has_cut else network
+    def fitted(prior: dict[str, float], examples: list[Examples]) -> Network:
+        if data.holdout and data.holdout.cut:
+            return hedged(fit_network(examples, prior, seed, MOST_STEPS_AT_A_CUT), examples)
+        return fit_network(examples, prior, seed)
 
     with threadpool_limits(1), ThreadPoolExecutor() as pool:
         networks = list(pool.map(fitted, *zip(*tasks, strict=True)))

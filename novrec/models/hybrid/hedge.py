@@ -13,25 +13,26 @@ import numpy as np
 
 from novrec.kernels.top import best
 from novrec.metrics.definitions import discounts
+from novrec.models.hybrid.loss import logistic_loss
 from novrec.models.hybrid.network import FEWEST_EXAMPLES, HITS_POWER, Network
-from novrec.models.softmax import Examples, softmax_loss
+from novrec.models.softmax import Examples
 
-SHARE, SHARE_WITH_REPEATS = 0.25, 0.35  # a user's own habit alone is nearly as good as the network
+SHARE = 0.25
 USERS, PLACES = 1500, 20  # that choose the signal, and the length of their lists
 WEIGHTS = 2.0 ** np.arange(-4, 4, 0.25, dtype=np.float32)
 
 
-def hedged(network: Network, parts: Sequence[Examples], share: float = SHARE) -> Network:
-    """(1 - share)·the network + share·the one signal that ranks the examples best, at its own best weight."""
+def hedged(network: Network, parts: Sequence[Examples]) -> Network:
+    """(1 - SHARE)·the network + SHARE·the one signal that ranks the examples best, at its own best weight."""
     if sum(map(len, parts)) < FEWEST_EXAMPLES:
         return network
     every = slice(None, None, -(-sum(map(len, parts)) // USERS))
     examples = Examples.joined([part.take(every) for part in parts]).reweighted(HITS_POWER)
     signal = int(np.argmax([_gain(examples, number) for number in range(len(network.names))]))
     values = examples.features[..., signal].astype(np.float32)
-    linear = (1 - share) * network.linear
-    linear[signal] += share * min(WEIGHTS, key=lambda weight: softmax_loss(weight * values, examples)[0])
-    return replace(network, linear=linear, output=(1 - share) * network.output)
+    linear = (1 - SHARE) * network.linear
+    linear[signal] += SHARE * min(WEIGHTS, key=lambda weight: logistic_loss(weight * values, examples)[0])
+    return replace(network, linear=linear, output=(1 - SHARE) * network.output)
 
 
 def _gain(examples: Examples, signal: int) -> float:

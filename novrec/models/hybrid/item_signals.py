@@ -19,6 +19,7 @@ def item_signals(scope: Scope) -> dict[str, ItemSignal]:
     plain: list[ItemSignal] = [popularity, brevity_of_its_users_histories, weight_on_it, weight_from_it]
     plain += [spread_of_its_likes] * scope.ordered + [share_of_likes_repeated] * scope.counted
     plain += [days_since_its_first_event, days_since_its_last_event] * bool(scope.horizon)
+    plain += [its_usual_gap, its_rate_of_returns] * (scope.revisits and bool(scope.horizon))
     counts = ["goals"] * bool(scope.kinds)
     if scope.horizon:
         counts += ["best_sellers", *(f"{span} trend" for span in TREND_SPANS)]
@@ -62,6 +63,17 @@ def spread_of_its_likes(evidence: Evidence) -> Floats:
 def share_of_likes_repeated(evidence: Evidence) -> Floats:
     """(Its users who came back to it + ½) / (its users + 3)"""
     return (evidence.traits["repeated"] + 0.5) / (evidence.traits["likes"] + 3)
+
+
+def its_usual_gap(evidence: Evidence) -> Floats:
+    """log(the mean horizons between one user's events on it)"""
+    return np.log(evidence.scope.in_horizons(evidence.usual_gaps))
+
+
+def its_rate_of_returns(evidence: Evidence) -> Floats:
+    """log(the times a horizon that a user has come back to it since they met it), shrunk by one typical return."""
+    returns, days = evidence.traits["returns"], evidence.traits["days_known"]
+    return np.log((returns + 1) / evidence.scope.in_horizons(days + (days.sum() + 1) / (returns.sum() + 1)))
 
 
 def days_since_its_first_event(evidence: Evidence) -> Floats:

@@ -1,4 +1,4 @@
-"""The blend: a linear term plus one layer of rectified units, fitted by softmax on validation shortlists."""
+"""The blend: a linear term plus one layer of rectified units, fitted on validation shortlists."""
 
 from __future__ import annotations
 
@@ -10,12 +10,14 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from novrec.arrays import Floats
-from novrec.models.softmax import Examples, softmax_loss
+from novrec.models.hybrid.loss import logistic_loss
+from novrec.models.softmax import Examples
 
 # Chosen on validation likes of four public logs, where the result was flat around each of them.
 UNITS = 32
 EPOCHS, BATCH, LEARNING_RATE = 24, 64, 0.004
 FEWEST_STEPS, MOST_STEPS = 100, 1200
+MOST_STEPS_AT_A_CUT = 600  # further ones learn what was special about the days after it
 PULL, LINEAR_PULL = 5.0, 1.0  # towards the prior, against the loss summed over users: the fewer, the nearer it stays
 HITS_POWER = 0.5  # a user with more hits says more, but each of their hits adds less to their nDCG
 FEWEST_EXAMPLES = 30  # with fewer, the prior stands
@@ -55,7 +57,9 @@ class Network:
         return cls(saved["names"], **{name: np.array(saved[name], np.float32) for name in saved.keys() - {"names"}})
 
 
-def fit_network(parts: Sequence[Examples], prior: Mapping[str, float], seed: int) -> Network:
+def fit_network(
+    parts: Sequence[Examples], prior: Mapping[str, float], seed: int, most_steps: int = MOST_STEPS
+) -> Network:
     """`prior` names the signals in order, each with its weight in the linear blend that fitting starts from."""
     names, weights = list(prior), np.array(list(prior.values()), np.float32)
     if sum(map(len, parts)) < FEWEST_EXAMPLES:
@@ -69,7 +73,9 @@ def fit_network(parts: Sequence[Examples], prior: Mapping[str, float], seed: int
     spreads = np.maximum(spreads, np.float32(0.05))
     standard = replace(examples, features=_in_steps(examples.features, means, spreads))
     with threadpool_limits(1):  # so that the machine's cores do not change the bits
-        linear, hidden, thresholds, output = _descend(standard, weights * spreads, np.random.default_rng(seed))
+        linear, hidden, thresholds, output = _descend(
+            standard, weights * spreads, most_steps, np.random.default_rng(seed)
+        )
     return Network(names, means, linear / spreads, hidden / spreads[:, None], thresholds, output)
 
 
@@ -88,7 +94,7 @@ def shares_of(network: Network, parts: Sequence[Examples]) -> dict[str, float]:
 def loss_and_gradients(parameters: Sequence[Floats], examples: Examples) -> tuple[float, list[Floats]]:
     signals, output = examples.features.reshape(examples.hits.size, -1), parameters[-1]
     scores, units = _forward(signals, *parameters)
-    loss, slopes = softmax_loss(scores.reshape(examples.hits.shape), examples)
+    loss, slopes = logistic_loss(scores.reshape(examples.hits.shape), examples)
     slopes = slopes.ravel()
     of_output, active = slopes @ units, (units > 0).astype(units.dtype)
     of_thresholds = slopes @ active
@@ -114,13 +120,13 @@ def _in_steps(signals: Floats, means: Floats, spreads: Floats) -> np.ndarray:
     return steps
 
 
-def _descend(examples: Examples, prior: Floats, rng: np.random.Generator) -> list[Floats]:
+def _descend(examples: Examples, prior: Floats, most_steps: int, rng: np.random.Generator) -> list[Floats]:
     """Adam (Kingma and Ba), with a rate that falls to 0 over the second half. The features are `_in_steps`."""
     hidden = rng.standard_normal((len(prior), UNITS), np.float32) / len(prior) ** 0.5
     parameters = [prior.copy(), hidden, np.zeros(UNITS, np.float32), np.zeros(UNITS, np.float32)]
     anchors, pulls = [prior, *map(np.zeros_like, parameters[1:])], (LINEAR_PULL, PULL, 0, PULL)
     moments = [np.zeros((2, *each.shape), np.float32) for each in parameters]
-    steps = int(np.clip(EPOCHS * len(examples) / BATCH, FEWEST_STEPS, MOST_STEPS))
+    steps = int(np.clip(EPOCHS * len(examples) / BATCH, FEWEST_STEPS, most_steps))
     for done in range(1, steps + 1):
         batch = examples.take(rng.integers(len(examples), size=BATCH))
         _, gradients = loss_and_gradients(parameters, replace(batch, features=batch.features * STEP))

@@ -23,7 +23,7 @@ def own_signals(scope: Scope) -> dict[str, Callable[[Shortlist], Floats]]:
         return {}
     plain = [is_own, own_goal_events, own_goal_count, users_share_of_repeats]
     plain += [visits_since_own_last, users_visits] * scope.ordered
-    plain += [days_since_own_last, days_since_own_first, own_gap, overdue] * bool(scope.horizon)
+    plain += [days_since_own_last, days_since_own_first, own_gap, overdue, overdue_for_most] * bool(scope.horizon)
     plain += [own_last_event_is_a_goal] * (scope.ordered and bool(scope.kinds))
     signals: dict[str, Callable[[Shortlist], Floats]] = {signal.__name__: signal for signal in plain}
     for span, visits in VISIT_HALF_LIVES.items() if scope.ordered else ():
@@ -106,6 +106,13 @@ def overdue(shortlist: Shortlist) -> Floats:
     gaps, repeated = _gaps(shortlist)
     since = _days_ago(shortlist)[shortlist.histories.own.ends]
     return shortlist.own(repeated * (_log_horizons(shortlist, since) - _log_horizons(shortlist, gaps)))
+
+
+def overdue_for_most(shortlist: Shortlist) -> Floats:
+    """The same by the gap of all its users, which is known even after one event."""
+    own = shortlist.histories.own
+    since, gaps = _days_ago(shortlist)[own.ends], shortlist.evidence.usual_gaps[own.pair_items]
+    return shortlist.own(_log_horizons(shortlist, since) - _log_horizons(shortlist, gaps))
 
 
 def users_share_of_repeats(shortlist: Shortlist) -> Floats:

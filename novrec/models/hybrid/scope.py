@@ -9,6 +9,7 @@ import numpy as np
 from novrec.arrays import Floats
 from novrec.data.block import UserBlock
 from novrec.data.dataset import Dataset
+from novrec.data.exchange import added_up
 from novrec.data.horizon import USUAL_DAYS
 
 SHORTEST_HALF_LIFE = 0.7  # of pairs, in horizons. They need more events than best sellers do
@@ -115,5 +116,5 @@ def share_of_habits(data: Dataset) -> float:
         # Whole numbers add up the same in any order.
         return np.array([np.rint(100 * shares) @ (block.likes.lengths[users] >= FULL_LIST), 100 * len(users)])
 
-    habits, everything = data.blocks.map(summed).sum()
+    habits, everything = added_up(data.blocks.map(summed), np.add)
     return float(habits / max(everything, 1))

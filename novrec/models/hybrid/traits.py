@@ -9,11 +9,12 @@ from scipy import sparse
 
 from novrec.arrays import Floats, Ints
 from novrec.data.dataset import Dataset
-from novrec.data.events import Likes
+from novrec.data.events import Events, Likes
 from novrec.data.exchange import added_up
 from novrec.data.timeline import DAY
 from novrec.data.trends import BAND_DAYS, faded_counts
 from novrec.models.cocounts import PairCounts
+from novrec.models.hybrid.scope import Scope
 
 # Half-lives, as multiples of the horizon: the days that the lists must hold for.
 TREND_SPANS = {"latest": 1 / 12, "short": 1 / 3, "medium": 1.5, "long": 8.0}
@@ -24,8 +25,8 @@ Traits = dict[str, Floats]
 """Columns of the catalogue. Every one is 0 for an item without likes."""
 
 
-def traits_of(data: Dataset, counts: PairCounts, horizon: float | None, kinds: dict[str, int]) -> Traits:
-    """`horizon` is in days, and None without a clock. `kinds` has the number of each kind of event that matters."""
+def traits_of(data: Dataset, counts: PairCounts, scope: Scope) -> Traits:
+    horizon, kinds = scope.horizon, scope.kind_numbers(data)
     likes, size = data.counts.item_likes, len(data.catalogue)
     # The totals are likes damped by their users' history lengths, so the ratio tells casual users' items from fans'.
     traits = {"likes": likes, "brevity": counts.totals / np.maximum(likes, 1), "best_sellers": data.best_sellers.scores}
@@ -45,6 +46,10 @@ def traits_of(data: Dataset, counts: PairCounts, horizon: float | None, kinds: d
                 f"{span} {kind} events": faded_counts(trends.by_kind[number], half_lives[span]) for span in KIND_SPANS
             }
         traits["days_since_last"], traits["days_since_first"] = _extreme_ages(trends.goals + trends.first_likes)
+        if scope.revisits:
+            now = data.counts.timeline.end
+            sums = added_up(data.blocks.map(lambda block: rhythm_sums(block.events, now, size)), add, 24 * size)
+            traits |= dict(zip(("returns", "days_between", "days_known"), sums, strict=True))
     return {name: column.astype(np.float32) for name, column in traits.items()}
 
 
@@ -58,6 +63,16 @@ def item_sums(likes: Likes, catalogue_size: int) -> Floats:
     if likes.first_times is not None and likes.last_times is not None:
         repeated = likes.last_times > likes.first_times
     return np.array([np.bincount(likes.items, each, catalogue_size) for each in (days, days**2, repeated)], float)
+
+
+def rhythm_sums(events: Events, now: float, catalogue_size: int) -> Floats:
+    """For each item, over its users: their events after the first, and whole days from that to the last and to now."""
+    events = events.keep(events.positive)
+    assert events.times is not None
+    starts = np.flatnonzero(events.pair_starts)
+    returns, first = np.diff(starts, append=len(events.items)) - 1, events.times[starts]
+    columns = returns, np.rint((events.times[starts + returns] - first) / DAY), np.rint((now - first) / DAY)
+    return np.array([np.bincount(events.items[starts], each, catalogue_size) for each in columns], float)
 
 
 def eras(likes: Ints, days: Floats, squares: Floats) -> Traits:
