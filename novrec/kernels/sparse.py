@@ -17,7 +17,7 @@ from scipy import sparse
 from novrec.arrays import Flags, Floats, Ints
 from novrec.kernels.jit import inline_kernel, lean_kernel
 from novrec.kernels.simd import LANES, either, prefetch
-from novrec.kernels.top import keep_best
+from novrec.kernels.top import gather_best, keep_best, scratch_for
 
 Arrays = tuple[Ints, Ints, Floats]
 Product = tuple[sparse.csr_array, sparse.csr_array]
@@ -27,8 +27,10 @@ REASONS = 3  # history items named for each recommendation
 HITS_AT_ONCE = 1024  # they stay in the first-level cache
 FOLLOWING_COST = 2  # of a link, beside that of tracing one back
 MOST_PRODUCTS = 3  # a shorter sum is padded, so that the kernel is compiled once
+SWEPT_A_LINK = 16  # sums that vector arithmetic sweeps in the time that it takes to note one link's item
 
 u32 = np.uint32
+_NO_FLOATS = np.empty(0, np.float32)
 
 
 @dataclass(frozen=True)
@@ -83,33 +85,34 @@ def add_product(tile: Floats, histories: sparse.csr_array, table: sparse.csr_arr
 def split_products(
     products: Sequence[Product],
     tile: Floats,
-    columns: Ints,
+    tiled: Ints,
     priors: tuple[Floats, Floats],
     skipped: tuple[Ints, Ints],
     count: int,
 ) -> tuple[Ints, Floats]:
-    """Add a sum of products to a tile of some items, and find each user's best `count` among the others it touches.
+    """Add a sum of products to a tile of the `tiled` items, and find each user's best `count` others with any sum.
 
-    `columns` has each item's place in the tile, or -1; it serves as scratch, and is left as it was. `priors` is a base
-    and a scale for each item, or empty, and the others compete by (sum + base)·scale. `skipped` is the offsets and
-    items of a row for each user, which never win. Returns users by places, in no order: items or -1, and their values.
+    `priors` is a base and a scale for each item, or empty, and the others compete by (sum + base)·scale. `skipped` is
+    the offsets and items of a row for each user, which never win. Returns users by places, in no order: items or -1,
+    and their values.
     """
     items, values = np.full((len(tile), count), -1, np.int32), np.full((len(tile), count), -np.inf, np.float32)
-    nothing = np.zeros(len(tile) + 1, np.int32), np.empty(0, np.int32), np.empty(0, np.float32)
+    if not products:
+        return items, values
+    size, nothing = products[0][1].shape[1], (np.zeros(len(tile) + 1, np.int32), np.empty(0, np.int32), _NO_FLOATS)
     terms = [(arrays_of(histories), arrays_of(table)) for histories, table in products]
     terms += [(nothing, nothing)] * (MOST_PRODUCTS - len(terms))
     rows = np.asarray(skipped[0], np.int64), np.asarray(skipped[1], np.int32)
-    _, touched, _, sums = _scratch(len(columns), threading.get_ident())
-    _split_products(tuple(terms), tile, columns, priors, rows, (touched, sums), items, values)
+    sums = _scratch(size, threading.get_ident())[3][:size]
+    scratch = sums, np.empty(size, np.float32), scratch_for(size, count)
+    _split_products(tuple(terms), tile, tiled, priors, rows, scratch, items, values)
     return items, values
 
 
 def strongest_products(histories: sparse.csr_array, table: sparse.csr_array, count: int) -> sparse.csr_array:
     """Each row's `count` largest entries of `histories @ table`, outside the history itself."""
-    size, no_tile = table.shape[1], np.empty((histories.shape[0], 0), np.float32)
-    columns, no_priors = _scratch(size, threading.get_ident())[0], (np.empty(0, np.float32),) * 2
-    own = histories.indptr, histories.indices
-    items, sums = split_products([(histories, table)], no_tile, columns, no_priors, own, count)
+    no_tile, own = np.empty((histories.shape[0], 0), np.float32), (histories.indptr, histories.indices)
+    items, sums = split_products([(histories, table)], no_tile, np.empty(0, np.int32), (_NO_FLOATS,) * 2, own, count)
     found = items >= 0
     return sparse.csr_array((sums[found], items[found], np.append(0, found.sum(axis=1).cumsum())), histories.shape)
 
@@ -210,44 +213,69 @@ def _add_product(tile: Floats, histories: Arrays, table: Arrays) -> None:
 def _split_products(
     products: tuple[tuple[Arrays, Arrays], ...],
     tile: Floats,
-    columns: Ints,
+    tiled: Ints,
     priors: tuple[Floats, Floats],
     skipped: tuple[Ints, Ints],
-    scratch: tuple[Ints, Floats],
+    scratch: tuple[Floats, Floats, tuple[Ints, Floats, Floats]],
     items: Ints,
     best: Floats,
 ) -> None:
-    """An item outside the tile gets the next free column of `sums` when it is first touched, with no branch."""
-    (touched, sums), (bases, scales), (skipped_starts, skipped_items), width = scratch, priors, skipped, tile.shape[1]
+    """For a user with many links it is quicker to sweep all the sums afterwards than to note which were touched."""
+    (sums, line, selection), (skipped_starts, skipped_items), count = scratch, skipped, items.shape[1]
+    (touched, scores, _), (bases, scales) = selection, priors
     for user in range(len(tile)):
-        free = u32(width)
+        sweeps, found = SWEPT_A_LINK * _count_links(products, user) >= len(sums), u32(0)
         for (history_starts, history, weights), (starts, targets, values) in products:
             for entry in range(history_starts[user], history_starts[user + 1]):
-                source, weight = history[entry], weights[entry]
                 ask_for_next_row(starts, targets, values, history, entry)
-                for link in range(u32(starts[source]), u32(starts[source + 1])):
-                    item = u32(targets[link])
-                    is_first = columns[item] < 0
-                    column = either(is_first, free, u32(columns[item]))
-                    columns[item], touched[free] = column, item
-                    free = u32(free + is_first)
-                    sums[column] += weight * values[link]
-        line = tile[user]
-        for place in range(width):
-            line[place] += sums[place]
+                weight, out = weights[entry], range(u32(starts[history[entry]]), u32(starts[history[entry] + 1]))
+                if sweeps:
+                    for link in out:
+                        sums[u32(targets[link])] += weight * values[link]
+                else:
+                    for link in out:
+                        item = touched[found] = u32(targets[link])
+                        found = u32(found + (sums[item] == 0))
+                        sums[item] += weight * values[link]
+        row = tile[user]
+        for place in range(u32(len(tiled))):
+            row[place] += sums[u32(tiled[place])]
+            sums[u32(tiled[place])] = 0
         for item in skipped_items[skipped_starts[user] : skipped_starts[user + 1]]:
-            if columns[item] >= width:
-                sums[columns[item]] = -np.inf
-        found = u32(0)
-        for other in range(u32(width), free):
-            item, value = u32(touched[other]), sums[other]
-            value = (value + bases[item] if len(bases) else value) * (scales[item] if len(scales) else np.float32(1))
-            columns[item], touched[found], sums[found] = -1, item, value
-            found = u32(found + (value > -np.inf))
-        for place in range(keep_best(touched, sums, np.int64(found), items.shape[1])):
-            items[user, place], best[user, place] = touched[place], sums[place]
-        for place in range(np.int64(free)):
-            sums[place] = 0
+            sums[item] = 0
+        if sweeps:
+            _sweep(sums, bases, scales, line)
+            kept = gather_best(line, selection, count) if count else 0
+        else:
+            offered = u32(0)
+            for other in touched[:found]:
+                score = _competing(sums, bases, scales, np.uint64(other))
+                touched[offered], scores[offered], sums[u32(other)] = other, score, 0
+                offered = u32(offered + (score > -np.inf))
+            kept = keep_best(touched, scores, np.int64(offered), count)
+        for place in range(kept):
+            items[user, place], best[user, place] = touched[place], scores[place]
+
+
+@inline_kernel
+def _count_links(products: tuple[tuple[Arrays, Arrays], ...], user: int) -> int:
+    count = 0
+    for (history_starts, history, _), (starts, _, _) in products:
+        for source in history[history_starts[user] : history_starts[user + 1]]:
+            count += starts[source + 1] - starts[source]
+    return count
+
+
+@lean_kernel
+def _sweep(sums: Floats, bases: Floats, scales: Floats, line: Floats) -> None:
+    for item in range(np.uint64(len(sums))):
+        line[item], sums[item] = _competing(sums, bases, scales, item), 0
+
+
+@inline_kernel
+def _competing(sums: Floats, bases: Floats, scales: Floats, item: np.uint64) -> float:
+    score = (sums[item] + bases[item] if len(bases) else sums[item]) * (scales[item] if len(scales) else np.float32(1))
+    return either(sums[item] != 0, score, np.float32(-np.inf))
 
 
 @lean_kernel

@@ -15,13 +15,14 @@ from novrec.kernels.simd import LANES, bit_count, lanes_above, larger, load, low
 
 TILE_BYTES = 8 << 20  # stays in the last-level cache
 FEWEST_USERS, MOST_USERS = 18, 1024  # with fewer, a huge catalogue's item factors would be read too often
+GROUP = 6  # users that a dense kernel scores at once. Their sums take 12 of AVX2's 16 registers; more would spill
 
 _NOTHING = np.float32(-np.inf)
 
 
 def tiles(users: Ints, width: int) -> Iterator[Ints]:
     """The users in groups whose rows of `width` floats make a tile."""
-    size = int(np.clip(TILE_BYTES // (4 * max(width, 1)), FEWEST_USERS, MOST_USERS)) // 6 * 6  # as `Panels` groups them
+    size = int(np.clip(TILE_BYTES // (4 * max(width, 1)), FEWEST_USERS, MOST_USERS)) // GROUP * GROUP
     return (users[start : start + size] for start in range(0, len(users), size))
 
 
@@ -32,10 +33,14 @@ def best(values: Floats, count: int) -> tuple[Ints, Floats]:
     """
     columns = np.full((len(values), count), -1, np.int32)
     scores, width = np.full(columns.shape, -np.inf, np.float32), values.shape[1]
-    scratch = np.empty(width, np.int32), np.empty(width, np.float32), np.empty(padded(2 * count), np.float32)
+    scratch = scratch_for(width, count)
     if count:
         _select(np.ascontiguousarray(values, np.float32), scratch, np.empty(count, np.int32), columns, scores)
     return columns, scores
+
+
+def scratch_for(width: int, count: int) -> tuple[Ints, Floats, Floats]:
+    return np.empty(width, np.int32), np.empty(width, np.float32), np.empty(padded(2 * count), np.float32)
 
 
 @lean_kernel
@@ -84,27 +89,35 @@ def _highest_tied_column(columns: Ints, scores: Floats, size: int, tie: float, c
 
 @lean_kernel
 def _select(values: Floats, scratch: tuple[Ints, Floats, Floats], ties: Ints, columns: Ints, scores: Floats) -> None:
-    (found, found_scores, maxima), width, count = scratch, values.shape[1], columns.shape[1]
-    whole = width - width % LANES
+    found, found_scores, _ = scratch
     for row in range(len(values)):
-        line, size = values[row], np.int64(0)
-        floor = _floor(line, maxima, count)
-        for start in range(0, whole, LANES):
-            lanes = lanes_above(load(line, start), floor)
-            while lanes:
-                column = np.uint64(start + lowest_bit(lanes))
-                found[np.uint64(size)], found_scores[np.uint64(size)] = column, line[column]
-                size, lanes = size + 1, lanes & (lanes - 1)
-        for rest in range(whole, width):
-            found[size], found_scores[size] = rest, line[rest]
-            size += line[rest] > floor
-        size = keep_best(found, found_scores, size, count)
+        size = gather_best(values[row], scratch, columns.shape[1])
         for place in range(size):
             ties[place] = 0
         for place in range(size):
             better = _count_above(found_scores, size, found_scores[place])
             columns[row, better + ties[better]], scores[row, better + ties[better]] = found[place], found_scores[place]
             ties[better] += 1
+
+
+@lean_kernel
+def gather_best(line: Floats, scratch: tuple[Ints, Floats, Floats], count: int) -> int:
+    """Put the best `count` columns of a line, and their values, at the start of `scratch_for`'s first two arrays.
+
+    Returns how many that is. They are in the line's order, and none is -inf.
+    """
+    (found, found_scores, maxima), size = scratch, np.int64(0)
+    whole, floor = len(line) - len(line) % LANES, _floor(line, maxima, count)
+    for start in range(0, whole, LANES):
+        lanes = lanes_above(load(line, start), floor)
+        while lanes:
+            column = np.uint64(start + lowest_bit(lanes))
+            found[np.uint64(size)], found_scores[np.uint64(size)] = column, line[column]
+            size, lanes = size + 1, lanes & (lanes - 1)
+    for rest in range(whole, len(line)):
+        found[size], found_scores[size] = rest, line[rest]
+        size += line[rest] > floor
+    return keep_best(found, found_scores, size, count)
 
 
 @inline_kernel

@@ -23,8 +23,9 @@ from novrec.data.rows import Rows, offsets_of, run_starts, sort_key
 from novrec.data.timeline import DAY
 from novrec.data.trends import fade, faded_counts
 from novrec.kernels.jit import lean_kernel
+from novrec.kernels.simd import either
 from novrec.kernels.sparse import compact
-from novrec.kernels.top import keep_best
+from novrec.kernels.top import gather_best, keep_best, scratch_for
 from novrec.models.base import Memory
 from novrec.models.ranges import item_ranges
 from novrec.progress import log, step
@@ -41,6 +42,7 @@ UNIT = 2.0**-10
 
 MAX_ENTRIES = 40_000_000  # over all tables: 320 MB, a third of Spark's default limit on results
 TABLE_ENTRIES, ENTRIES_A_LIKE = 8_000_000, 2  # a table has at most the larger, so it grows only with the log
+SWEPT_A_PAIR = 4  # sums that vector arithmetic sweeps in the time that it takes to note one pair's item
 LIKES_PER_RANGE, LIKES_WORTH_A_TASK = 600_000, 50_000
 
 _HISTORY_SALT, _USER_SALT = 201, 203
@@ -182,7 +184,7 @@ def pair_rows(histories: Histories, items: range, pairing: Pairing, scales: Floa
         (histories.items, partner_weights, baskets),
         by_steps,
         scales,
-        (np.zeros(size), np.zeros(size + 1, np.int32), np.empty(size, np.int32), np.empty(size, np.float32)),
+        (np.zeros(size), np.zeros(size + 1, np.int32), np.empty(size, np.float32), scratch_for(size, pairing.keep)),
         (starts, partners, counts, cutoffs),
     )
     pairs = sparse.csr_array((counts[: starts[-1]], partners[: starts[-1]], starts), (len(items), size))
@@ -200,33 +202,49 @@ def _sum_rows(
     histories: tuple[Ints, Floats, Ints],
     by_steps: Floats,
     scales: Floats,
-    scratch: tuple[Floats, Ints, Ints, Floats],
+    scratch: tuple[Floats, Ints, Floats, tuple[Ints, Floats, Floats]],
     out: tuple[Ints, Ints, Floats, Floats],
 ) -> None:
-    """Each of a row's `own` likes pairs with a span of the `histories`: its user's likes, or those that follow it."""
+    """Each of a row's `own` likes pairs with a span of the `histories`: its user's likes, or those that follow it.
+
+    For a row with many pairs it is quicker to sweep all the sums afterwards than to note which were touched.
+    """
     (own_weights, own_baskets, firsts, ends), (items, weights, baskets) = own, histories
-    (sums, touched, others, strengths), (starts, partners, counts, cutoffs) = scratch, out
+    (sums, touched, line, selection), (starts, partners, counts, cutoffs) = scratch, out
+    others, strengths, _ = selection
     for row, keep in enumerate(keeps):
-        found = np.uint32(0)
-        for like in range(row_starts[row], row_starts[row + 1]):
+        likes, pairs, found = range(row_starts[row], row_starts[row + 1]), 0, np.uint32(0)
+        for like in likes:
+            pairs += ends[like] - firsts[like]
+        sweeps = SWEPT_A_PAIR * pairs >= len(sums) and keep > 0
+        for like in likes:
+            own_weight, own_basket = own_weights[like], own_baskets[like]
             for other in range(np.uint64(firsts[like]), np.uint64(ends[like])):
-                item, weight = np.uint32(items[other]), own_weights[like] * weights[other]
+                item, weight = np.uint32(items[other]), own_weight * weights[other]
                 if len(by_steps):
-                    weight *= by_steps[np.uint32(baskets[other] - own_baskets[like])]
-                touched[found] = item
-                found += np.uint32((sums[item] == 0) & (weight > 0))
+                    weight *= by_steps[np.uint32(baskets[other] - own_basket)]
+                if not sweeps:
+                    touched[found] = item
+                    found += np.uint32((sums[item] == 0) & (weight > 0))
                 sums[item] += weight
-        offered = np.uint32(0)
-        for partner in touched[:found]:
-            others[offered], strengths[offered] = partner, np.float32(sums[partner]) / scales[partner]
-            offered += np.uint32(partner != first_item + row)
-        weakest = np.float32(np.inf)
-        kept = keep_best(others, strengths, np.int64(offered), keep)
-        starts[row + 1] = starts[row] + kept
+        sums[first_item + row], offered = 0, np.int64(0)
+        if sweeps:
+            for each in range(np.uint64(len(sums))):
+                line[each] = either(sums[each] > 0, np.float32(sums[each]) / scales[each], np.float32(-np.inf))
+                offered += sums[each] > 0
+            kept = gather_best(line, selection, keep)
+        else:
+            for partner in touched[:found]:
+                others[offered], strengths[offered] = partner, np.float32(sums[partner]) / scales[partner]
+                offered += sums[partner] > 0
+            kept = keep_best(others, strengths, offered, keep)
+        starts[row + 1], weakest = starts[row] + kept, np.float32(np.inf)
         for place in range(kept):
             partners[starts[row] + place], counts[starts[row] + place] = others[place], sums[others[place]]
             weakest = min(weakest, strengths[place])
         cutoffs[row] = weakest if offered > keep > 0 else 0
+        for each in range(np.uint64(len(sums) if sweeps else 0)):
+            sums[each] = 0
         for partner in touched[:found]:
             sums[partner] = 0
 

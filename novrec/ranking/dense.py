@@ -14,10 +14,11 @@ from scipy import sparse
 from novrec.arrays import Floats, Ints
 from novrec.kernels.jit import lean_kernel
 from novrec.kernels.simd import LANES, aligned_zeros, load, prefetch, store, total
+from novrec.kernels.top import GROUP
 from novrec.ranking.scores import TileScores
 
 PANEL = LANES  # items scored at once, for each of GROUP users
-GROUP = 6  # their sums take 12 of AVX2's 16 registers. With more, they would spill to memory
+
 STRIPE_FLOATS = 8192  # of item factors, which stay in the first-level cache while every user of the tile meets them
 
 

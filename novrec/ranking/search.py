@@ -109,7 +109,7 @@ class Search(Scores):
         tile = layout.panels.times(np.column_stack([*self.vectors, np.ones(self.users, np.float32)]))
         products = [*self.products, *([] if self.tokens is None else [(self.tokens, layout.by_token)])]
         priors = layout.bases, _NO_SCALES if index.scales is None else index.scales
-        items, scores = split_products(products, tile, front.columns, priors, (skipped.offsets, skipped.items), count)
+        items, scores = split_products(products, tile, front.items, priors, (skipped.offsets, skipped.items), count)
         if index.scales is not None:
             tile *= index.scales[front.items]
         return tile, Scored(items, scores + self._scaled(self._dots(items), items))

@@ -2,6 +2,8 @@ from itertools import permutations
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from novrec.models import cocounts
 from novrec.models.cocounts import (
@@ -35,6 +37,20 @@ def rows_for(histories, pairing, scales=(1, 1, 1, 1)):
     block = block_with(events_of([[(item, day * DAY) for item, day in row] for row in histories], times=float))
     found = histories_of(block, catalogue_of(4).keys, np.ones(4, int), 10 * DAY)
     return pair_rows(found, range(4), pairing, np.float32(scales), PAIRS_A_LIKE)
+
+
+@given(st.integers(0, 1000), st.integers(1, 8), st.sampled_from([None, 0.5]))
+def test_sweeping_a_rows_sums_and_noting_its_pairs_give_the_same_bits(seed, keep, decay):
+    rng, items = np.random.default_rng(seed), 60
+    rows = [[(item, day * DAY) for day, item in enumerate(rng.permutation(items)[:12])] for _ in range(40)]
+    found = histories_of(block_with(events_of(rows, times=float)), catalogue_of(items).keys, np.ones(items), 12 * DAY)
+    swept, noted = (
+        pair_rows(found, range(items), Pairing(keep, decay), np.ones(size, np.float32), PAIRS_A_LIKE)
+        for size in (items, 10_000)
+    )
+    assert np.diff(swept.pairs.indptr).max() == keep
+    np.testing.assert_array_equal(swept.pairs.toarray(), noted.pairs[:, :items].toarray())
+    np.testing.assert_array_equal(swept.cutoffs, noted.cutoffs)
 
 
 def test_ordered_pairs_run_from_earlier_to_later_and_decay():

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from novrec.data.events import Likes
-from novrec.kernels.sparse import links, strongest, strongest_products, strongest_sources
+from novrec.kernels.sparse import links, split_products, strongest, strongest_products, strongest_sources
 from novrec.models.sparse_scores import load_table, renumbered, save_table, weighted_histories
 from novrec.storage import Folder
 
@@ -74,3 +74,19 @@ def test_renumbering_drops_items_that_left_and_gives_new_ones_no_links():
     table = sparse.csr_array([[0, 1, 2], [3, 0, 4], [5, 6, 0]])
     first_is_new_and_second_left = sparse.csr_array([[0, 0, 0], [1, 0, 0], [0, 0, 1]])
     assert renumbered(table, first_is_new_and_second_left).toarray().tolist() == [[0, 0, 0], [0, 0, 2], [0, 5, 0]]
+
+
+@given(st.integers(0, 1000), st.integers(0, 9), st.sampled_from([80, 20_000]))
+def test_split_products_fill_the_tile_and_find_the_best_others_whether_or_not_they_sweep(seed, count, size):
+    rng, tiled, skipped = np.random.default_rng(seed), np.arange(0, 80, 7, dtype=np.int32), np.array([1, 2, 3, 4, 5])
+    histories, table = rng.integers(0, 2, (5, 6)), np.pad(rng.integers(0, 3, (6, 80)), ((0, 0), (0, size - 80)))
+    bases, scales = rng.integers(-3, 3, size).astype(np.float32), rng.integers(1, 3, size).astype(np.float32)
+    tile, products = np.ones((5, len(tiled)), np.float32), [(sparse.csr_array(histories), sparse.csr_array(table))]
+    items, values = split_products(products, tile, tiled, (bases, scales), (np.arange(6), skipped), count)
+    sums = histories @ table
+    np.testing.assert_array_equal(tile, 1 + sums[:, tiled])
+    sums[:, tiled], sums[np.arange(5), skipped] = 0, 0
+    for user, row in enumerate(sums):
+        expected = sorted((-(row[item] + bases[item]) * scales[item], item) for item in np.flatnonzero(row))[:count]
+        assert sorted(zip(-values[user], items[user], strict=True))[: len(expected)] == expected
+        assert (items[user] >= 0).sum() == len(expected)
