@@ -59,6 +59,11 @@ class State(ABC, Generic[Settings]):
     def load(cls, folder: Folder, data: Dataset, settings: Settings, renumbering: sparse.csr_array) -> Self:
         """A saved model, moved onto `data`'s users and items. `renumbering` is today's items by the saved ones."""
 
+    @classmethod
+    def load_to_continue(cls, folder: Folder, data: Dataset, settings: Settings, renumbering: sparse.csr_array) -> Self:
+        """`load` for a warm start, which may leave out whatever its training will make up for."""
+        return cls.load(folder, data, settings, renumbering)
+
     def reason_to_start_cold(self, data: Dataset) -> str | None:
         """Why tonight's training on `data` should not continue from this state, though its settings agree."""
         return None

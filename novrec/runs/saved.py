@@ -118,7 +118,7 @@ class SavedModel:
 
     def load_validated(self, validation: Dataset, settings: ModelSettings) -> State:
         kind, renumbering = model_class(settings.kind), validation.catalogue.renumbering(self.item_ids)
-        return kind.warm_state_class().load(self.folder / "validated", validation, settings, renumbering)
+        return kind.warm_state_class().load_to_continue(self.folder / "validated", validation, settings, renumbering)
 
 
 def save_model(folder: Folder, model: Model, data: Dataset, record: Record) -> None:

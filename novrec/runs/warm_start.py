@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from novrec.config import Config
 from novrec.config.evaluation import ValidationSettings
 from novrec.config.secrets import redacted
 from novrec.data.dataset import Dataset, Holdout
@@ -45,9 +46,10 @@ def warm_start(current: Attempt, data: Dataset) -> tuple[Trainer, State | None, 
     trainer = None
     try:
         source = trainer_of(current.previous)
-        if (reason := _obstacle(source, current, data)) is None:
+        if (reason := _why_not_that_run(source, current)) is None:
             saved = SavedModel.of(source)
-            if (unlearned := _unlearned(saved, data, config.validation, holdout)) is None:
+            reason = _why_not_that_model(source, saved, config, data)
+            if not reason and (unlearned := _unlearned(saved, data, config.validation, holdout)) is None:
                 reason = f"run {source.id} has learned likes that tonight's run validates on"
         if reason is None:
             trainer = Trainer(data, config, unlearned)
@@ -74,18 +76,20 @@ def _why_not_to_try(current: Attempt) -> str | None:
     return None if current.previous else "nothing is published yet"
 
 
-def _obstacle(source: Run, current: Attempt, data: Dataset) -> str | None:
+def _why_not_that_run(source: Run, current: Attempt) -> str | None:
     tonight: Manifest = current.manifest()
     if source.manifest["versions"].get("novrec") != tonight["versions"].get("novrec"):
         return f"run {source.id} is from another version of novrec, whose defaults may differ"
     if source.manifest["night"] > tonight["night"]:
         return f"run {source.id} has learned from later nights"
-    if not source.folder.exists("model/final"):
-        return f"run {source.id} has lost its model"
-    saved, settings = SavedModel.of(source), current.config.model.settings()
+    return None if source.folder.exists("model/final") else f"run {source.id} has lost its model"
+
+
+def _why_not_that_model(source: Run, saved: SavedModel, config: Config, data: Dataset) -> str | None:
+    settings = config.model.settings()
     keys = [*(f"model.{key}" for key in ("kind", *(model_class(settings.kind).warm_start_keys or ()))), *_BINDING_KEYS]
     then = saved.record["settings"] | {"model": saved.settings.model_dump()}
-    now = record_of(current.config, {}, {})["settings"] | {"model": settings.model_dump()}
+    now = record_of(config, {}, {})["settings"] | {"model": settings.model_dump()}
     if changed := changed_settings(then, now, keys):
         return f"{', '.join(changed)} changed since run {source.id}"
     saved.check_files()

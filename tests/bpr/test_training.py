@@ -12,6 +12,7 @@ from novrec.models.bpr.model import Bpr
 from novrec.models.bpr.settings import BprSettings
 from novrec.ranking.policy import ListPolicy
 from novrec.ranking.rank import ranked
+from novrec.storage import Folder
 from tests.made import dataset_of, measure, tastes
 
 PAPER = {"kind": "bpr", "factors": 20, "epochs": 60, "learning_rate": 0.01, "regularization": 0.02, "candidates": 4}
@@ -104,6 +105,22 @@ def test_what_a_cold_start_chose_is_chosen_again_after_some_warm_starts(data):
     warm = Bpr.fit(data, explicit.settings, 1, replace(explicit, warm_starts=5))
     assert (warm.warm_starts, warm.reason_to_start_cold(data), chosen.reason_to_start_cold(data)) == (6, None, None)
     assert "anew" in replace(chosen, warm_starts=6).reason_to_start_cold(data)
+
+
+def test_a_warm_start_learns_new_users_on_loading_and_leaves_changed_ones_to_its_training(spark, tmp_path):
+    log, folder = tastes(users=50, items=40)[0], Folder(str(tmp_path))
+    first_like_of_0 = log.index == log.index[log["user_id"] == 0][0]
+    earlier, today = dataset_of(spark, log[(log["user_id"] != 9) & ~first_like_of_0]), dataset_of(spark, log)
+    model = fitted(earlier, epochs=2)
+    model.save(folder, earlier)
+
+    def by_user(model, data):
+        return dict(zip(data.blocks.first().user_ids.to_pylist(), model.factors.users.first().tolist(), strict=True))
+
+    saved, renumbering = by_user(model, earlier), today.catalogue.renumbering(earlier.catalogue.ids)
+    for load, expected in ((Bpr.load, {"0", "9"}), (Bpr.load_to_continue, {"9"})):
+        loaded = by_user(load(folder, today, model.settings, renumbering), today)
+        assert {user for user, factors in loaded.items() if any(factors) and factors != saved.get(user)} == expected
 
 
 def test_training_continues_from_an_earlier_state(data):

@@ -140,6 +140,19 @@ class Bpr(Model[BprSettings]):
     @classmethod
     def load(cls, folder: Folder, data: Dataset, settings: BprSettings, renumbering: sparse.csr_array) -> Self:
         """Users who are new, or whose likes have changed, are learned against the saved item factors."""
+        return cls._loaded(folder, data, settings, renumbering, only_new=False)
+
+    @classmethod
+    def load_to_continue(
+        cls, folder: Folder, data: Dataset, settings: BprSettings, renumbering: sparse.csr_array
+    ) -> Self:
+        """Only new users are learned. A night changes so many that learning them would outlast a cold start."""
+        return cls._loaded(folder, data, settings, renumbering, only_new=True)
+
+    @classmethod
+    def _loaded(
+        cls, folder: Folder, data: Dataset, settings: BprSettings, renumbering: sparse.csr_array, only_new: bool
+    ) -> Self:
         saved = folder.read_json("bpr.json")
         penalty = Penalty(saved["regularization"], saved["candidates"])
         setup = replace(setup_of(settings, saved["seed"], penalty), factors=saved["factors"])
@@ -147,7 +160,8 @@ class Bpr(Model[BprSettings]):
         shared = data.context.broadcast((item_factors, NearItems.of(data.catalogue.genres, setup.tau)))
 
         def folded_in(block: UserBlock, factors: Floats, stale: Flags) -> Floats:
-            users, rng = np.flatnonzero(stale), np.random.default_rng([setup.seed, block.index])
+            users = np.flatnonzero(~factors.any(axis=1) if only_new else stale)
+            rng = np.random.default_rng([setup.seed, block.index])
             sgd, likes = replace(setup.sgd, learns_items=False), block.likes.take(users)
             factors[users] = train_block(likes, factors[users], *shared.value, sgd, FOLD_IN_EPOCHS, rng).user_factors
             return factors

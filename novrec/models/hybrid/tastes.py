@@ -94,13 +94,15 @@ class Tastes(State[HybridSettings]):
 
     @classmethod
     def load(cls, folder: Folder, data: Dataset, settings: HybridSettings, renumbering: sparse.csr_array) -> Self:
-        """Format version 1 has factors for every item."""
-        if folder.exists(ITEMS_FILE):
-            saved = folder.read_table(ITEMS_FILE)["item"].to_numpy()
-            renumbering = renumbering @ _rows_at(saved, renumbering.shape[1]).T
-        is_learned = renumbering.sum(axis=1)
-        items = np.union1d(np.flatnonzero(is_learned), is_learned.argmax())  # never none
-        return cls(Bpr.load(folder, data.likes_of(items), settings, renumbering[items]), items)
+        items, renumbering = _saved_items(folder, renumbering)
+        return cls(Bpr.load(folder, data.likes_of(items), settings, renumbering), items)
+
+    @classmethod
+    def load_to_continue(
+        cls, folder: Folder, data: Dataset, settings: HybridSettings, renumbering: sparse.csr_array
+    ) -> Self:
+        items, renumbering = _saved_items(folder, renumbering)
+        return cls(Bpr.load_to_continue(folder, data.likes_of(items), settings, renumbering), items)
 
     def _moved(self, items: Ints, data: Dataset) -> Bpr:
         """The same factors for other items. One that has only now joined the most liked starts from zeros."""
@@ -116,6 +118,16 @@ def most_liked(data: Dataset) -> Ints:
     if len(liked) <= most:
         return liked
     return np.sort(liked[np.lexsort((data.catalogue.keys[liked], -likes[liked]))[:most]])
+
+
+def _saved_items(folder: Folder, renumbering: sparse.csr_array) -> tuple[Ints, sparse.csr_array]:
+    """Today's items that have saved factors, and those by the saved rows. Format version 1 has a row for every item."""
+    if folder.exists(ITEMS_FILE):
+        saved = folder.read_table(ITEMS_FILE)["item"].to_numpy()
+        renumbering = renumbering @ _rows_at(saved, renumbering.shape[1]).T
+    is_learned = renumbering.sum(axis=1)
+    items = np.union1d(np.flatnonzero(is_learned), is_learned.argmax())  # never none
+    return items, renumbering[items]
 
 
 def _rows_at(items: Ints, size: int) -> sparse.csr_array:
