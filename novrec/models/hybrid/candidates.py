@@ -10,6 +10,7 @@ from scipy import sparse
 
 from novrec.arrays import Ints
 from novrec.data.rows import offsets_of
+from novrec.data.trends import fade
 from novrec.models.hybrid.evidence import Histories
 from novrec.models.hybrid.scope import Scope
 from novrec.ranking.eligibility import Eligibility
@@ -106,7 +107,8 @@ def _own_items(histories: Histories, eligible: Eligibility, taken: Ints) -> Ints
     at = own.pair_users, np.arange(len(own.starts)) - offsets_of(lengths)[own.pair_users]
     mine = Scored.empty(len(taken), lengths.max())
     mine.items[at] = own.pair_items
-    mine.scores[at] = own.summed(np.exp2(-own.visits_back / OWN_HALF_LIFE) + 0.05 if is_ordered else own.counts)
+    weights = (fade(own.visits.later, OWN_HALF_LIFE) + 0.05)[own.visits.of_events] if is_ordered else own.counts
+    mine.scores[at] = own.summed(weights)
     return mine.only(eligible.permits(mine.items) & ~mine.among(taken)).top(OWN_PLACES).items
 
 

@@ -40,9 +40,9 @@ class Network:
 
     def __call__(self, signals: Floats) -> Floats:
         """Scores from an array whose last axis is the signals."""
-        centred = signals.reshape(-1, len(self.names)) - self.means
-        scores, _ = _forward(centred, self.linear, self.hidden, self.thresholds, self.output)
-        return scores.reshape(signals.shape[:-1])
+        thresholds = self.thresholds - self.means @ self.hidden
+        scores, _ = _forward(signals.reshape(-1, len(self.names)), self.linear, self.hidden, thresholds, self.output)
+        return (scores - self.means @ self.linear).reshape(signals.shape[:-1])
 
     def reading(self, names: list[str]) -> Network:
         """The network for other signals. One that has gone counts as its mean, and a new one as nothing."""
@@ -96,19 +96,18 @@ def loss_and_gradients(parameters: Sequence[Floats], examples: Examples) -> tupl
     scores, units = _forward(signals, *parameters)
     loss, slopes = logistic_loss(scores.reshape(examples.hits.shape), examples)
     slopes = slopes.ravel()
-    of_output, active = slopes @ units, (units > 0).astype(units.dtype)
-    of_thresholds = slopes @ active
-    active *= slopes[:, None]
-    return loss, [slopes @ signals, (signals.T @ active) * output, of_thresholds * output, of_output]
+    of_output, active = units @ slopes, np.multiply(units > 0, slopes, out=units)
+    return loss, [slopes @ signals, (active @ signals).T * output, active.sum(axis=1) * output, of_output]
 
 
 def _forward(
     signals: Floats, linear: Floats, hidden: Floats, thresholds: Floats, output: Floats
 ) -> tuple[Floats, Floats]:
-    units = signals @ hidden
-    units += thresholds
+    """The scores, and units by rows of `signals`: NumPy is quicker along the long side."""
+    units = hidden.T @ signals.T
+    units += thresholds[:, None]
     np.maximum(units, 0, out=units)
-    return signals @ linear + units @ output, units
+    return signals @ linear + output @ units, units
 
 
 def _in_steps(signals: Floats, means: Floats, spreads: Floats) -> np.ndarray:

@@ -2,14 +2,28 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from novrec.arrays import Flags, Floats, Ints
 from novrec.data.events import Events
-from novrec.data.rows import sort_key
+from novrec.data.rows import run_starts, sort_key
 from novrec.data.timeline import DAY
+from novrec.data.trends import fade
+
+
+@dataclass(frozen=True)
+class Visits:
+    """The users' baskets, by user and then by time."""
+
+    of_events: Ints
+    owners: Ints
+    times: Floats
+    later: Floats  # how many more visits the user made
+    days_back: Floats  # from the user's last
 
 
 class OwnItems:
@@ -29,39 +43,50 @@ class OwnItems:
 
     def summed(self, values: Floats | Flags) -> Floats:
         """For each pair, the sum of a value over its events."""
-        return np.add.reduceat(values.astype(np.float32), self.starts)
+        return self._pairs_by_events @ values.astype(np.float32, copy=False)
+
+    def goals_summed(self, of_visits: Floats) -> Floats:
+        """For each pair, the sum of a value of each visit over its goal events."""
+        return self._goals_by_visits @ of_visits.astype(np.float32, copy=False)
+
+    def share_of_visits(self, half_life: float, by_days: bool) -> Floats:
+        """For each pair, the share of the user's visits with a goal event on it. Visits fade with the half-life."""
+        weights = fade(self.visits.days_back if by_days else self.visits.later, half_life)
+        return self.goals_summed(weights) / np.bincount(self.visits.owners, weights)[self.pair_users]
 
     @cached_property
     def counts(self) -> Floats:
         return np.ones(len(self.owners), np.float32) if self.events.counts is None else self.events.counts
 
     @cached_property
-    def visits_back(self) -> Floats:
-        """For each event, how many later visits its user made."""
-        return self._visits[0]
-
-    @cached_property
-    def days_back(self) -> Floats:
-        """For each event, the days from it to its user's last."""
-        return self._visits[1]
-
-    def share_of_visits(self, half_life: float, by_days: bool) -> Floats:
-        """For each pair, the share of the user's visits with a goal event on it. Visits fade with the half-life."""
-        of_events, first_events = np.exp2(-self._visits[by_days] / np.float32(half_life)), self._visits[2]
-        all_visits = np.bincount(self.owners[first_events], of_events[first_events], len(self.events))
-        return self.summed(of_events * self.events.is_goal) / all_visits[self.pair_users]
-
-    @cached_property
     def ends(self) -> Ints:
         """Each pair's last event."""
-        return np.append(self.starts[1:], len(self.owners)) - 1
+        return self._offsets[1:] - 1
 
     @cached_property
-    def _visits(self) -> tuple[Floats, Floats, Ints]:
-        """Each event's visits back and days back, and one event of each visit."""
+    def visits(self) -> Visits:
         times = self.events.basket_times
         assert times is not None
-        _, examples, visit = np.unique(sort_key(self.owners, times), return_index=True, return_inverse=True)
-        last_visit = (np.searchsorted(self.owners[examples], np.arange(len(self.events)), "right") - 1)[self.owners]
-        days = (times[examples][last_visit] - times) / DAY
-        return (last_visit - visit).astype(np.float32), days.astype(np.float32), examples
+        key = sort_key(self.owners, times)
+        order = np.argsort(key)
+        is_first, of_events = run_starts(key[order]), np.empty(len(key), np.int32)
+        of_events[order] = np.cumsum(is_first, dtype=np.int32) - 1
+        owners, times = self.owners[order[is_first]], times[order[is_first]]
+        last = np.searchsorted(owners, owners, "right") - 1
+        later, days_back = last - np.arange(len(last)), (times[last] - times) / DAY
+        return Visits(of_events, owners, times, later.astype(np.float32), days_back.astype(np.float32))
+
+    @cached_property
+    def _offsets(self) -> Ints:
+        return np.append(self.starts, len(self.owners)).astype(np.int32)
+
+    @cached_property
+    def _pairs_by_events(self) -> sparse.csr_array:
+        count = len(self.owners)
+        entries = np.ones(count, np.float32), np.arange(count, dtype=np.int32), self._offsets
+        return sparse.csr_array(entries, (len(self.starts), count))
+
+    @cached_property
+    def _goals_by_visits(self) -> sparse.csr_array:
+        entries = self.events.is_goal.astype(np.float32), self.visits.of_events, self._offsets
+        return sparse.csr_array(entries, (len(self.starts), len(self.visits.owners)))

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from novrec.arrays import Flags, Floats
+from novrec.arrays import Flags, Floats, Ints
 from novrec.data.timeline import DAY
 from novrec.data.trends import fade
 from novrec.models.hybrid.scope import Scope
@@ -63,13 +63,13 @@ def own_share_of_visits(half_life: float, by_days: bool, shortlist: Shortlist) -
 def own_faded_goals(horizons: float, shortlist: Shortlist) -> Floats:
     """log(1 + 5·the user's goal events on it), faded from now."""
     own, half_life = shortlist.histories.own, horizons * (shortlist.evidence.scope.horizon or 0)
-    return shortlist.own(np.log1p(5 * own.summed(own.events.is_goal * fade(_days_ago(shortlist), half_life))))
+    return shortlist.own(np.log1p(5 * own.goals_summed(fade(_days_since_visits(shortlist), half_life))))
 
 
 def own_events_of_kind(number: int, half_life: float, shortlist: Shortlist) -> Floats:
     """log(1 + 3·the user's events of one kind on it), faded from now."""
     own = shortlist.histories.own
-    weights = fade(_days_ago(shortlist), half_life) if half_life < np.inf else own.counts
+    weights = fade(_days_since_visits(shortlist), half_life)[own.visits.of_events] if half_life < np.inf else own.counts
     return shortlist.own(np.log1p(3 * own.summed(own.events.is_of_kind(number) * weights)))
 
 
@@ -82,17 +82,17 @@ def own_last_event_is_a_goal(shortlist: Shortlist) -> Floats:
 def visits_since_own_last(shortlist: Shortlist) -> Floats:
     """log(1 + the user's visits since their last event on it)"""
     own = shortlist.histories.own
-    return shortlist.own(np.log1p(own.visits_back[own.ends]), NEVER)
+    return shortlist.own(np.log1p(own.visits.later[own.visits.of_events[own.ends]]), NEVER)
 
 
 def days_since_own_last(shortlist: Shortlist) -> Floats:
     """log(0.02 + the horizons since their last event on it)"""
-    return shortlist.own(_log_horizons(shortlist, _days_ago(shortlist)[shortlist.histories.own.ends]), NEVER)
+    return shortlist.own(_log_horizons(shortlist, _days_ago(shortlist, shortlist.histories.own.ends)), NEVER)
 
 
 def days_since_own_first(shortlist: Shortlist) -> Floats:
     """log(0.02 + the horizons since their first event on it)"""
-    return shortlist.own(_log_horizons(shortlist, _days_ago(shortlist)[shortlist.histories.own.starts]), NEVER)
+    return shortlist.own(_log_horizons(shortlist, _days_ago(shortlist, shortlist.histories.own.starts)), NEVER)
 
 
 def own_gap(shortlist: Shortlist) -> Floats:
@@ -104,14 +104,14 @@ def own_gap(shortlist: Shortlist) -> Floats:
 def overdue(shortlist: Shortlist) -> Floats:
     """log(the time since their last event on it / that gap): above 0 it is due, and far above it was given up."""
     gaps, repeated = _gaps(shortlist)
-    since = _days_ago(shortlist)[shortlist.histories.own.ends]
+    since = _days_ago(shortlist, shortlist.histories.own.ends)
     return shortlist.own(repeated * (_log_horizons(shortlist, since) - _log_horizons(shortlist, gaps)))
 
 
 def overdue_for_most(shortlist: Shortlist) -> Floats:
     """The same by the gap of all its users, which is known even after one event."""
     own = shortlist.histories.own
-    since, gaps = _days_ago(shortlist)[own.ends], shortlist.evidence.usual_gaps[own.pair_items]
+    since, gaps = _days_ago(shortlist, own.ends), shortlist.evidence.usual_gaps[own.pair_items]
     return shortlist.own(_log_horizons(shortlist, since) - _log_horizons(shortlist, gaps))
 
 
@@ -123,21 +123,23 @@ def users_share_of_repeats(shortlist: Shortlist) -> Floats:
 
 def users_visits(shortlist: Shortlist) -> Floats:
     """log(the user's visits)"""
-    own = shortlist.histories.own
-    return np.log1p(np.maximum.reduceat(own.visits_back, own.events.offsets[:-1]))[:, None]
+    return np.log(np.bincount(shortlist.histories.own.visits.owners))[:, None]
 
 
-def _days_ago(shortlist: Shortlist) -> Floats:
-    """Of each of the users' events."""
-    times, now = shortlist.histories.own.events.times, shortlist.evidence.scope.now
-    assert times is not None and now is not None
-    return (np.maximum(now - times, 0) / DAY).astype(np.float32)
+def _days_since_visits(shortlist: Shortlist) -> Floats:
+    now = shortlist.evidence.scope.now
+    assert now is not None
+    return (np.maximum(now - shortlist.histories.own.visits.times, 0) / DAY).astype(np.float32)
+
+
+def _days_ago(shortlist: Shortlist, events: Ints) -> Floats:
+    return _days_since_visits(shortlist)[shortlist.histories.own.visits.of_events[events]]
 
 
 def _gaps(shortlist: Shortlist) -> tuple[Floats, Flags]:
     own = shortlist.histories.own
-    repeats = own.ends - own.starts
-    return np.abs(own.days_back[own.starts] - own.days_back[own.ends]) / np.maximum(repeats, 1), repeats > 0
+    repeats, days = own.ends - own.starts, _days_ago(shortlist, own.starts) - _days_ago(shortlist, own.ends)
+    return np.abs(days) / np.maximum(repeats, 1), repeats > 0
 
 
 def _log_horizons(shortlist: Shortlist, days: Floats) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from novrec.arrays import Floats, Ints
+from novrec.data.block import UserBlock
 from novrec.data.dataset import Dataset
 from novrec.data.events import Events, Likes
 from novrec.data.exchange import added_up
@@ -31,8 +32,14 @@ def traits_of(data: Dataset, counts: PairCounts, scope: Scope) -> Traits:
     # The totals are likes damped by their users' history lengths, so the ratio tells casual users' items from fans'.
     traits = {"likes": likes, "brevity": counts.totals / np.maximum(likes, 1), "best_sellers": data.best_sellers.scores}
     if data.timed or data.counts.repeated_likes:
-        *day_sums, repeated = added_up(data.blocks.map(lambda block: item_sums(block.likes, size)), add, 24 * size)
-        traits |= {"repeated": repeated} | (eras(likes, *day_sums) if data.timed else {})
+        now = data.counts.timeline.end if horizon and scope.revisits else None
+
+        def sums(block: UserBlock) -> Floats:
+            return np.vstack([item_sums(block.likes, size), *([rhythm_sums(block.events, now, size)] if now else [])])
+
+        days, squares, repeated, *rhythms = added_up(data.blocks.map(sums), add, (48 if now else 24) * size)
+        traits |= {"repeated": repeated} | (eras(likes, days, squares) if data.timed else {})
+        traits |= dict(zip(("returns", "days_between", "days_known"), rhythms, strict=False))
     if kinds:
         traits["goals"] = data.counts.item_goals
     if horizon:
@@ -46,10 +53,6 @@ def traits_of(data: Dataset, counts: PairCounts, scope: Scope) -> Traits:
                 f"{span} {kind} events": faded_counts(trends.by_kind[number], half_lives[span]) for span in KIND_SPANS
             }
         traits["days_since_last"], traits["days_since_first"] = _extreme_ages(trends.goals + trends.first_likes)
-        if scope.revisits:
-            now = data.counts.timeline.end
-            sums = added_up(data.blocks.map(lambda block: rhythm_sums(block.events, now, size)), add, 24 * size)
-            traits |= dict(zip(("returns", "days_between", "days_known"), sums, strict=True))
     return {name: column.astype(np.float32) for name, column in traits.items()}
 
 
