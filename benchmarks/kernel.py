@@ -5,6 +5,7 @@ from __future__ import annotations
 import statistics
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -30,7 +31,7 @@ from novrec.ranking.policy import ListPolicy
 from novrec.ranking.rank import rank
 
 EPOCHS, REPEATS, RANKED_USERS = 10, 3, 30_000
-THREAD_PAIRS = 15
+THREAD_TURNS = 15
 
 
 def median_seconds(tasks: dict[str, Callable[[], object]]) -> dict[str, float]:
@@ -46,6 +47,12 @@ def seconds_of(tasks: dict[str, Callable[[], object]], turns: int) -> dict[str, 
             task()
             seconds[name].append(time.perf_counter() - started)
     return seconds
+
+
+def twice_at_once(task: Callable[[], object]) -> None:
+    """Threads that share nothing show the most that the machine's second core can give."""
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda _: task(), range(2)))
 
 
 def rows_of(matrix: sparse.csr_matrix) -> Rows:
@@ -72,9 +79,12 @@ def training(likes: sparse.csr_matrix, genres: Genres) -> peers.Factors:
     print_header("training", "million samples a second", "times implicit's")
     for name, each in seconds.items():
         print_row(name, f"{likes.nnz * EPOCHS / each / 1e6:.1f}", f"{seconds['implicit'] / each:.1f}")
-    turns = seconds_of({"one": ours(4, 0.8, 1), "two": ours(4, 0.8, 2)}, THREAD_PAIRS)
-    gains = np.quantile(np.divide(turns["one"], turns["two"]), [0.5, 0.25, 0.75])
-    print("\nTwo lock-free threads give {:.2f} times one; the quartiles are {:.2f} and {:.2f}.".format(*gains))
+    one = ours(4, 0.8, 1)
+    turns = seconds_of({"one": one, "shared": ours(4, 0.8, 2), "apart": partial(twice_at_once, one)}, THREAD_TURNS)
+    print_header("two threads", "times one thread's samples a second", "lower quartile", "upper quartile")
+    for name, work, meaning in (("shared", 1, "lock-free, on one model"), ("apart", 2, "on a model each")):
+        gains = np.quantile(work * np.divide(turns["one"], turns[name]), [0.5, 0.25, 0.75])
+        print_row(meaning, *(f"{each:.2f}" for each in gains))
     near, sgd = NearItems.of(genres, None), Sgd(0.01, 0.02, 4, 0.0)
     learned = train_block(rows_of(likes), users, items, near, sgd, 5 * EPOCHS, rng)
     return learned.user_factors, learned.item_factors

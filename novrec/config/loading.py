@@ -90,9 +90,7 @@ def _value(text: str, key: str) -> Any:
     except tomllib.TOMLDecodeError:
         return text
     # A folder or column that is named 2024 or 2024-01-31 is still a name.
-    first, *rest = key.split(".")
-    key = ".".join([first, *rest[1:]]) if first in NAMED_TABLES + NUMBERED_TABLES else key
-    wants_text = dict(_keys(Config)).get(key) in (str, str | None)
+    wants_text = dict(_keys(Config)).get(".".join(_in_general(key.split(".")))) in (str, str | None)
     return text if wants_text and not isinstance(value, str) else value
 
 
@@ -112,15 +110,19 @@ def _explained(fault: Mapping[str, Any]) -> str:
 
 def _nearest(place: Sequence[str | int]) -> str:
     """A close name in the same table, else the same name in another table, else the least distant."""
-    *sections, name = (part for part in place if isinstance(part, str))
-    if sections and sections[0] in NAMED_TABLES:
-        del sections[1:2]
+    *sections, name = _in_general(place)
     known = [key.split(".") for key, _ in _keys(Config)]
     siblings = [key[-1] for key in known if key[:-1] == sections]
     elsewhere = [".".join(key) for key in known if key[-1] == name]
     close = get_close_matches(name.lower(), siblings, n=1, cutoff=0.6 if elsewhere else 0)
     prefix = "".join(f"{part}." for part in place[:-1])
     return prefix + close[0] if close else next(iter(elsewhere), "in the manual")
+
+
+def _in_general(place: Sequence[str | int]) -> list[str]:
+    """The parts of a key without the name or number that tells one placement, arm or export from another."""
+    is_one_of_several = len(place) > 2 and place[0] in NAMED_TABLES + NUMBERED_TABLES
+    return [part for part in ([place[0], *place[2:]] if is_one_of_several else place) if isinstance(part, str)]
 
 
 def _keys(section: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, Any]]:

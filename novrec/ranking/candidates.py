@@ -70,9 +70,6 @@ class Candidates:
             return
         offers = [self.scores.novel_candidates(count, self._eligible, shift) for _, count, shift in keys]
         offers = [np.where(among(each, usual.items), -1, each) for each in offers]
-        if len(keys) == 1:
-            self._novel[keys[0]] = self._scored(offers[0], self._eligible)
-            return
         distinct, places = _distinct(np.hstack(offers))
         scored = self._scored(distinct, self._eligible)
         for key, at in zip(keys, np.hsplit(places, np.cumsum([each.shape[1] for each in offers[:-1]])), strict=True):
