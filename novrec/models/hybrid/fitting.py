@@ -19,8 +19,8 @@ from novrec.models.hybrid.candidates import by_taste, shortlist_length, shortlis
 from novrec.models.hybrid.components import Components
 from novrec.models.hybrid.evidence import Evidence, Histories
 from novrec.models.hybrid.hedge import hedged
-from novrec.models.hybrid.network import MOST_STEPS_AT_A_CUT, Network, fit_network, shares_of
-from novrec.models.hybrid.scope import revisits
+from novrec.models.hybrid.network import CAUTIOUS, QUICK, THOROUGH, Network, fit_network, shares_of
+from novrec.models.hybrid.scope import MANY_USERS, revisits
 from novrec.models.hybrid.scoring import floats_a_user
 from novrec.models.hybrid.signals import IDLE_BESIDE_HABITS, Signals, signal_names
 from novrec.models.softmax import Examples, shortlist_examples
@@ -48,8 +48,8 @@ def fitted_blends(
 
     def fitted(prior: dict[str, float], examples: list[Examples]) -> Network:
         if data.holdout and data.holdout.cut:
-            return hedged(fit_network(examples, prior, seed, MOST_STEPS_AT_A_CUT), examples)
-        return fit_network(examples, prior, seed)
+            return hedged(fit_network(examples, prior, seed, CAUTIOUS), examples)
+        return fit_network(examples, prior, seed, QUICK if data.counts.users_with_likes > MANY_USERS else THOROUGH)
 
     with threadpool_limits(1), ThreadPoolExecutor() as pool:
         networks = list(pool.map(fitted, *zip(*tasks, strict=True)))

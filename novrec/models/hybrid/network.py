@@ -14,10 +14,7 @@ from novrec.models.hybrid.loss import logistic_loss
 from novrec.models.softmax import Examples
 
 # Chosen on validation likes of four public logs, where the result was flat around each of them.
-UNITS = 32
-EPOCHS, BATCH, LEARNING_RATE = 24, 64, 0.004
-FEWEST_STEPS, MOST_STEPS = 100, 1200
-MOST_STEPS_AT_A_CUT = 600  # further ones learn what was special about the days after it
+EPOCHS, BATCH, FEWEST_STEPS = 24, 64, 100
 PULL, LINEAR_PULL = 5.0, 1.0  # towards the prior, against the loss summed over users: the fewer, the nearer it stays
 HITS_POWER = 0.5  # a user with more hits says more, but each of their hits adds less to their nDCG
 FEWEST_EXAMPLES = 30  # with fewer, the prior stands
@@ -25,6 +22,18 @@ USERS_FOR_SHARES = 32
 STEP = np.float32(2**-8)  # of a standard deviation
 
 MOMENTUM, SQUARES_MOMENTUM = 0.9, 0.99  # Adam's
+
+
+@dataclass(frozen=True)
+class Schedule:
+    units: int
+    most_steps: int
+    learning_rate: float
+
+
+THOROUGH = Schedule(64, 2400, 0.008)
+QUICK = Schedule(32, 600, 0.008)  # about 1% less nDCG, for a log whose many users would be slow to rank
+CAUTIOUS = Schedule(32, 600, 0.004)  # after a cut in time, where more learns what was special about those days
 
 
 @dataclass(frozen=True)
@@ -58,7 +67,7 @@ class Network:
 
 
 def fit_network(
-    parts: Sequence[Examples], prior: Mapping[str, float], seed: int, most_steps: int = MOST_STEPS
+    parts: Sequence[Examples], prior: Mapping[str, float], seed: int, schedule: Schedule = THOROUGH
 ) -> Network:
     """`prior` names the signals in order, each with its weight in the linear blend that fitting starts from."""
     names, weights = list(prior), np.array(list(prior.values()), np.float32)
@@ -74,7 +83,7 @@ def fit_network(
     standard = replace(examples, features=_in_steps(examples.features, means, spreads))
     with threadpool_limits(1):  # so that the machine's cores do not change the bits
         linear, hidden, thresholds, output = _descend(
-            standard, weights * spreads, most_steps, np.random.default_rng(seed)
+            standard, weights * spreads, schedule, np.random.default_rng(seed)
         )
     return Network(names, means, linear / spreads, hidden / spreads[:, None], thresholds, output)
 
@@ -119,17 +128,17 @@ def _in_steps(signals: Floats, means: Floats, spreads: Floats) -> np.ndarray:
     return steps
 
 
-def _descend(examples: Examples, prior: Floats, most_steps: int, rng: np.random.Generator) -> list[Floats]:
+def _descend(examples: Examples, prior: Floats, schedule: Schedule, rng: np.random.Generator) -> list[Floats]:
     """Adam (Kingma and Ba), with a rate that falls to 0 over the second half. The features are `_in_steps`."""
-    hidden = rng.standard_normal((len(prior), UNITS), np.float32) / len(prior) ** 0.5
-    parameters = [prior.copy(), hidden, np.zeros(UNITS, np.float32), np.zeros(UNITS, np.float32)]
+    hidden = rng.standard_normal((len(prior), schedule.units), np.float32) / len(prior) ** 0.5
+    parameters = [prior.copy(), hidden, *np.zeros((2, schedule.units), np.float32)]
     anchors, pulls = [prior, *map(np.zeros_like, parameters[1:])], (LINEAR_PULL, PULL, 0, PULL)
     moments = [np.zeros((2, *each.shape), np.float32) for each in parameters]
-    steps = int(np.clip(EPOCHS * len(examples) / BATCH, FEWEST_STEPS, most_steps))
+    steps = int(np.clip(EPOCHS * len(examples) / BATCH, FEWEST_STEPS, schedule.most_steps))
     for done in range(1, steps + 1):
         batch = examples.take(rng.integers(len(examples), size=BATCH))
         _, gradients = loss_and_gradients(parameters, replace(batch, features=batch.features * STEP))
-        rate = LEARNING_RATE * min(1, 2 * (1 - done / steps))
+        rate = schedule.learning_rate * min(1, 2 * (1 - done / steps))
         rate *= (1 - SQUARES_MOMENTUM**done) ** 0.5 / (1 - MOMENTUM**done)
         for values, gradient, anchor, pull, (mean, square) in zip(
             parameters, gradients, anchors, pulls, moments, strict=True

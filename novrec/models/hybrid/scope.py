@@ -17,7 +17,7 @@ STEADY_HALF_LIFE = 365  # days. Where demand changes more slowly than this, rece
 # The regressions on recent and on ordered pairs gain from more neighbours, but cost items × neighbours². So they take
 # as many as this much work allows.
 REGRESSION_WORK, FEWEST_NEIGHBOURS, MOST_NEIGHBOURS = 4e8, 60, 200
-MOST_USERS_LOOKING_AHEAD = 60_000  # without times, where it gains about 2%. With only an order it gains nothing
+MANY_USERS = 60_000  # past this, a percent or two of nDCG is not worth a slower ranking
 # Habits fill a list that may repeat where, on average, this share of a user's next likes are repeats. A user with fewer
 # likes than would fill one counts as having none.
 HABIT_SHARE, FULL_LIST = 1 / 3, 20
@@ -34,7 +34,9 @@ class Scope:
     kinds: list[str] = field(default_factory=list)
     link_tables: list[str] = field(default_factory=list)
     neighbours: int = FEWEST_NEIGHBOURS  # in the regressions on recent and on ordered pairs
-    looks_ahead: bool = False  # whether to follow links a second step, which adds a third to the time of ranking
+    # Whether to follow links a second step, which adds a third to the time of ranking. It gains about 2% without times,
+    # and nothing with only an order.
+    looks_ahead: bool = False
     habitual: bool = False  # habits fill those lists that may repeat, so other users' likes add little to them
     # Of the data in hand, and not stored:
     now: float | None = None
@@ -61,7 +63,7 @@ class Scope:
             list(data.kinds[:MOST_KINDS]) if len(data.kinds) > 1 else [],
             link_tables,
             int(np.clip(affordable, FEWEST_NEIGHBOURS, MOST_NEIGHBOURS)),
-            bool(half_life) or (not data.timed and counts.users_with_likes <= MOST_USERS_LOOKING_AHEAD),
+            bool(half_life) or (not data.timed and counts.users_with_likes <= MANY_USERS),
             habitual,
         )
 

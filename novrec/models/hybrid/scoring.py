@@ -31,7 +31,7 @@ class Blend:
 
 
 class HybridScores(Scores):
-    """An item's score is its chance of being the user's next like, among the first items that are scored.
+    """An item's score is its share of the odds of the first items that are scored: about its chance to be liked next.
 
     Chances, unlike log-odds, add up to expected hits. So a novelty shift spends the places that matter least.
     """
