@@ -59,6 +59,14 @@ def test_the_default_beats_the_obvious_on_the_next_days_and_its_own_figure_is_ne
     assert model.metrics["ndcg"] == pytest.approx(ndcg(listed, future), rel=0.3)
 
 
+def test_stray_rows_from_the_far_future_leave_every_list_full_and_as_accurate(spark, trained):
+    best_sellers, repeats = PAST.item_id.value_counts().index[:2], {"size": 10, "exclude_seen": False}
+    strays = PAST[:4].assign(item_id=np.tile(best_sellers, 2), time=START + 100 * 365 * DAY)
+    listed, usual = lists_of(fitted(spark, pd.concat([PAST, strays]), lists=repeats)), trained(exclude_seen=False)[1]
+    assert len(listed) == len(usual)
+    assert ndcg(listed, FUTURE) == pytest.approx(ndcg(usual, FUTURE), rel=0.03)
+
+
 def test_the_blend_reads_less_of_other_users_only_where_habits_fill_the_lists(spark, trained):
     """The shop's customers have about 15 products each. Merged in threes, they have enough to fill a list."""
     households, future = (each.assign(user_id=each.user_id // 3) for each in (PAST, FUTURE))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import logging
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -15,8 +16,11 @@ import click
 from novrec.config.loading import load_config
 from novrec.config.secrets import hiding, redacted
 from novrec.errors import NovrecError, Stopped
-from novrec.interrupts import stopped_by_signals
+from novrec.interrupts import before_stopping, stopped_by_signals
 from novrec.progress import shown_on_stderr
+
+# A signal may end the JVM too, and Py4J logs a traceback for each call that then fails.
+before_stopping.append(lambda: logging.disable(logging.ERROR))
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})

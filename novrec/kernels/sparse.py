@@ -17,7 +17,7 @@ from scipy import sparse
 from novrec.arrays import Flags, Floats, Ints
 from novrec.kernels.jit import inline_kernel, lean_kernel
 from novrec.kernels.simd import LANES, either, prefetch
-from novrec.kernels.top import gather_best, keep_best, scratch_for
+from novrec.kernels.top import gather_best, keep_best, maxima_for
 
 Arrays = tuple[Ints, Ints, Floats]
 Product = tuple[sparse.csr_array, sparse.csr_array]
@@ -103,8 +103,8 @@ def split_products(
     terms = [(arrays_of(histories), arrays_of(table)) for histories, table in products]
     terms += [(nothing, nothing)] * (MOST_PRODUCTS - len(terms))
     rows = np.asarray(skipped[0], np.int64), np.asarray(skipped[1], np.int32)
-    sums = _scratch(size, threading.get_ident())[3][:size]
-    scratch = sums, np.empty(size, np.float32), scratch_for(size, count)
+    sums, (line, room) = _scratch(size, thread := threading.get_ident())[3][:size], _sweeping_scratch(size, thread)
+    scratch = sums, line, (*room, maxima_for(count))
     _split_products(tuple(terms), tile, tiled, priors, rows, scratch, items, values)
     return items, values
 
@@ -170,6 +170,12 @@ def _scratch(size: int, thread: int) -> tuple[Ints, Ints, Ints, Floats]:
     """
     room = size + HITS_AT_ONCE + 1
     return np.full(size, -1, np.int32), np.empty(room, np.int32), np.empty(room, np.int32), np.zeros(room, np.float32)
+
+
+@lru_cache(8)
+def _sweeping_scratch(size: int, thread: int) -> tuple[Floats, tuple[Ints, Floats]]:
+    """The same for a line of scores, and for choosing among them."""
+    return np.empty(size, np.float32), (np.empty(size, np.int32), np.empty(size, np.float32))
 
 
 @lean_kernel

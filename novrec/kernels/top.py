@@ -40,7 +40,11 @@ def best(values: Floats, count: int) -> tuple[Ints, Floats]:
 
 
 def scratch_for(width: int, count: int) -> tuple[Ints, Floats, Floats]:
-    return np.empty(width, np.int32), np.empty(width, np.float32), np.empty(padded(2 * count), np.float32)
+    return np.empty(width, np.int32), np.empty(width, np.float32), maxima_for(count)
+
+
+def maxima_for(count: int) -> Floats:
+    return np.empty(padded(2 * count), np.float32)
 
 
 @lean_kernel

@@ -120,6 +120,11 @@ def test_an_items_rhythm_sums_its_users_returns_and_days():
     assert rhythm_sums(events, 10 * DAY, 3).tolist() == [[2, 0, 0], [7, 0, 0], [9 + 4, 0, 1]]
 
 
+def test_a_stray_row_in_the_future_counts_in_a_rhythm_as_today():
+    events = events_of([[(0, 4 * DAY), (0, 3e6 * DAY), (1, 3e6 * DAY)]], times=float)
+    assert rhythm_sums(events, 10 * DAY, 2).tolist() == [[1, 0], [6, 0], [6, 0]]
+
+
 def test_a_pairs_share_of_visits_fades_by_visits_or_by_days():
     rows = [[(0, 1), (0, 5), (1, 3), (1, 5)], [(1, 9)]]
     own = OwnItems(events_of([[(item, day * DAY) for item, day in row] for row in rows], times=float))

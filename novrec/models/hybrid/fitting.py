@@ -30,6 +30,7 @@ from novrec.ranking.eligibility import Eligibility
 # The blend that fitting starts from, and that stands where validation likes are too few to fit one.
 PRIOR = {"neighbours": 0.5, "bpr": 0.2, "translation": 0.3, "best_sellers": 0.5, "own_goal_events": 2.0, "is_own": 1.0}
 MOST_EXAMPLE_VALUES = 150_000_000  # 300 MB on the driver
+FEW_EXAMPLES = 3000
 AMPLE_USERS = 8000  # with fewer measurable ones, the final network also learns from those who gave the run's figures
 
 _SALT = 401
@@ -49,6 +50,8 @@ def fitted_blends(
     def fitted(prior: dict[str, float], examples: list[Examples]) -> Network:
         if data.holdout and data.holdout.cut:
             return hedged(fit_network(examples, prior, seed, CAUTIOUS), examples)
+        if sum(map(len, examples)) < FEW_EXAMPLES:
+            return fit_network(examples, prior, seed, CAUTIOUS)
         return fit_network(examples, prior, seed, QUICK if data.counts.users_with_likes > MANY_USERS else THOROUGH)
 
     with threadpool_limits(1), ThreadPoolExecutor() as pool:

@@ -33,7 +33,7 @@ class Schedule:
 
 THOROUGH = Schedule(64, 2400, 0.008)
 QUICK = Schedule(32, 600, 0.008)  # about 1% less nDCG, for a log whose many users would be slow to rank
-CAUTIOUS = Schedule(32, 600, 0.004)  # after a cut in time, where more learns what was special about those days
+CAUTIOUS = Schedule(32, 600, 0.004)  # for few users, or one stretch of days: more would learn their quirks
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Network:
 
 
 def fit_network(
-    parts: Sequence[Examples], prior: Mapping[str, float], seed: int, schedule: Schedule = THOROUGH
+    parts: Sequence[Examples], prior: Mapping[str, float], seed: int, schedule: Schedule = CAUTIOUS
 ) -> Network:
     """`prior` names the signals in order, each with its weight in the linear blend that fitting starts from."""
     names, weights = list(prior), np.array(list(prior.values()), np.float32)

@@ -86,23 +86,23 @@ def visits_since_own_last(shortlist: Shortlist) -> Floats:
 
 
 def days_since_own_last(shortlist: Shortlist) -> Floats:
-    """log(0.02 + the horizons since their last event on it)"""
+    """log(0.02 + the horizons since their last visit that had it)"""
     return shortlist.own(_log_horizons(shortlist, _days_ago(shortlist, shortlist.histories.own.ends)), NEVER)
 
 
 def days_since_own_first(shortlist: Shortlist) -> Floats:
-    """log(0.02 + the horizons since their first event on it)"""
+    """log(0.02 + the horizons since their first visit that had it)"""
     return shortlist.own(_log_horizons(shortlist, _days_ago(shortlist, shortlist.histories.own.starts)), NEVER)
 
 
 def own_gap(shortlist: Shortlist) -> Floats:
-    """log(0.02 + the mean horizons between their events on it), where there are two or more."""
+    """log(0.02 + the mean horizons between their visits that had it), where there are two or more."""
     gaps, repeated = _gaps(shortlist)
     return shortlist.own(np.where(repeated, _log_horizons(shortlist, gaps), NEVER), NEVER)
 
 
 def overdue(shortlist: Shortlist) -> Floats:
-    """log(the time since their last event on it / that gap): above 0 it is due, and far above it was given up."""
+    """log(the time since the last of those / that gap): above 0 it is due, and far above it was given up."""
     gaps, repeated = _gaps(shortlist)
     since = _days_ago(shortlist, shortlist.histories.own.ends)
     return shortlist.own(repeated * (_log_horizons(shortlist, since) - _log_horizons(shortlist, gaps)))

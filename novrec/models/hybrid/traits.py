@@ -72,9 +72,9 @@ def rhythm_sums(events: Events, now: float, catalogue_size: int) -> Floats:
     """For each item, over its users: their events after the first, and whole days from that to the last and to now."""
     events = events.keep(events.positive)
     assert events.times is not None
-    starts = np.flatnonzero(events.pair_starts)
-    returns, first = np.diff(starts, append=len(events.items)) - 1, events.times[starts]
-    columns = returns, np.rint((events.times[starts + returns] - first) / DAY), np.rint((now - first) / DAY)
+    starts, times = np.flatnonzero(events.pair_starts), np.minimum(events.times, now)  # a stray row may be later
+    returns, first = np.diff(starts, append=len(events.items)) - 1, times[starts]
+    columns = returns, np.rint((times[starts + returns] - first) / DAY), np.rint((now - first) / DAY)
     return np.array([np.bincount(events.items[starts], each, catalogue_size) for each in columns], float)
 
 
