@@ -67,6 +67,16 @@ def test_a_budget_holds_though_the_model_has_learned_the_fitting_users_likes_by_
     assert 0.9 * before <= after < 0.97 * before
 
 
+def test_a_target_epd_is_met_by_the_model_as_it_will_be_published(data, model):
+    fame = np.float32(data.counts.item_likes)
+    scorers = data.blocks.map(lambda block: (block, lambda users: TileScores(np.tile(fame, (len(users), 1)))))
+    validated = SimpleNamespace(scorers=lambda _: scorers, with_final_choices=lambda: model)
+    plain = ListPolicy.of(data, ListSettings(), NoveltySettings(weight=0))
+    target = measure(ranked(model.scorers(data), plain), data).means["epd"] + 0.06
+    dialled, _ = dial(validated, data, plain, NoveltySettings(target_epd=target))
+    assert measure(ranked(model.scorers(data), dialled), data).means["epd"] == pytest.approx(target, abs=0.01)
+
+
 @pytest.mark.parametrize("target", [0.05, 0.999])
 def test_a_target_out_of_reach_gives_the_range(turn, target):
     with pytest.raises(InputError, match=r"EPD goes from 0\.\d+ to 0\.\d+"):

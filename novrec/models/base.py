@@ -102,6 +102,10 @@ class Model(State[Settings]):
         Choices that were made on validation likes stay as they are. This model is left as it was.
         """
 
+    def with_final_choices(self) -> Self:
+        """This model with what `finish` will take from the reporting users, so its accuracy cannot be measured."""
+        return self
+
     @classmethod
     def fit_and_finish(cls, validation: Dataset, data: Dataset, recipes: Sequence[tuple[Settings, int]]) -> list[Self]:
         """A finished model for each pair of settings and seed. Override it only with a quicker way to the same ones."""

@@ -34,32 +34,35 @@ def dial(
     """The policy with its weight set, and what it cost. `data` has the validation likes held out.
 
     A loss is measured on the reporting users. A blend has learned the likes of the others, and scores them too high for
-    novelty to push out: they showed under half of the true loss. EPD needs no likes, so it uses the larger group.
+    novelty to push out: they showed under half of the true loss. EPD needs no likes, so it uses the larger group,
+    and the blend that will be published.
     """
     if novelty is None:
         return policy, {}
     share, repeats = USERS / max(data.counts.measurable, 1), policy.repeats
-    scorers = model.scorers(data).map(lambda pair: (pair[0].for_repeats(repeats), pair[1]))
 
-    def measured(weights: Sequence[float], group: Callable[[UserBlock], Ints]) -> dict[float, Measured]:
+    def measured(weights: Sequence[float], model: Model, group: Callable[[UserBlock], Ints]) -> dict[float, Measured]:
         def sample(block: UserBlock) -> Ints:
             users = group(block)
             return users[uniform(block.keys[users], _SALT) < share]
 
         weights = sorted({0.0, *weights})  # a loss is measured against the first
+        scorers = model.scorers(data).map(lambda pair: (pair[0].for_repeats(repeats), pair[1]))
         lists = ranked_many(scorers, [policy.weighted(weight) for weight in weights], sample)
         return dict(zip(weights, measure_many(lists, data), strict=True))
 
     with step("Setting the novelty dial"):
         weight, tried = novelty.weight, {}
         if weight is None:
-            group = reporting_users if novelty.target_epd is None else fitting_users
-            tried = measured(WEIGHTS, group)
+            judged = (
+                (model, reporting_users) if novelty.target_epd is None else (model.with_final_choices(), fitting_users)
+            )
+            tried = measured(WEIGHTS, *judged)
             _check_reachable(tried, novelty)
             low, high = _bracket(tried, novelty)
-            tried |= measured(np.linspace(low, high, FINER_WEIGHTS + 2)[1:-1].tolist(), group) if low < high else {}
+            tried |= measured(np.linspace(low, high, FINER_WEIGHTS + 2)[1:-1].tolist(), *judged) if low < high else {}
             weight = _weight(tried, novelty)
-        reported = measured([weight], reporting_users) if novelty.max_accuracy_loss is None else tried
+        reported = measured([weight], model, reporting_users) if novelty.max_accuracy_loss is None else tried
     facts: dict[str, Any] = {"method": policy.method, "measure": policy.measure, "weight": weight}
     if reported[0.0].users:
         curve = [{"weight": each, **point.means} for each, point in sorted((tried or reported).items())]

@@ -58,9 +58,11 @@ class Hybrid(Model[HybridSettings]):
         return cls(settings, components, *fitted_blends(components, data, seed))
 
     def finish(self, data: Dataset) -> Self:
-        final = {data.repeats: self.final_network} if self.final_network else {}
-        components = self.components.finish(data, self.settings)
-        return replace(self, components=components, networks=self.networks | final, final_network=None)
+        return replace(self.with_final_choices(), components=self.components.finish(data, self.settings))
+
+    def with_final_choices(self) -> Self:
+        final = {next(iter(self.networks)): self.final_network} if self.final_network else {}
+        return replace(self, networks=self.networks | final, final_network=None)
 
     def scorers(self, data: Dataset) -> RDD[tuple[UserBlock, Scorer]]:
         names = signal_names(self.components.scope.on(data), self.components.translation.parts.names)
