@@ -1,3 +1,4 @@
+import logging
 import os
 import signal
 import threading
@@ -7,6 +8,13 @@ import pytest
 
 from novrec.errors import Stopped
 from novrec.interrupts import stopped_by_signals
+
+
+@pytest.fixture(autouse=True)
+def logging_back_on():
+    """Once the command line is loaded, a signal silences the log for good, since the process is about to end."""
+    yield
+    logging.disable(logging.NOTSET)
 
 
 def test_java_answers_every_call_that_follows_a_signal_in_the_middle_of_one(spark):

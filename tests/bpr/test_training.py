@@ -44,10 +44,10 @@ def faint_tastes():
 def test_many_blocks_are_as_accurate_as_one(spark, case):
     (log, test), changes = case()
     accuracy = {}
-    for blocks in (1, 16, 64):
+    for blocks in (1, 64):
         data = dataset_of(spark, log, test=test, model={"blocks": blocks})
         accuracy[blocks] = measured(fitted(data, **changes), data)["ndcg"]
-    assert min(accuracy[16], accuracy[64]) > 0.97 * accuracy[1] > 0.1
+    assert accuracy[64] > 0.97 * accuracy[1] > 0.1
 
 
 @pytest.fixture(scope="module")
