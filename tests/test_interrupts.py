@@ -11,10 +11,11 @@ from novrec.interrupts import stopped_by_signals
 
 
 @pytest.fixture(autouse=True)
-def logging_back_on():
-    """Once the command line is loaded, a signal silences the log for good, since the process is about to end."""
+def undone(spark):
+    """A signal silences the log and gives Python a new thread in Java, since the process is about to end."""
     yield
     logging.disable(logging.NOTSET)
+    spark._jvm.SparkSession.setActiveSession(spark._jsparkSession)
 
 
 def test_java_answers_every_call_that_follows_a_signal_in_the_middle_of_one(spark):
